@@ -76,6 +76,7 @@ StoreChanges RecordWriter::TakeChanges(bool with_history) {
   changes.jobs.insert(changes.jobs.end(), jobs.Running().begin(), jobs.Running().end());
   changes.cards = cards_.TakeChanges();
   changes.unheld_usage = accounting_.Unheld().Take();
+  changes.unheld_usage.Add(jobs.TakeSharedActivity());
   changes.rounds.jobs = accounting_.JobsRounds();
   changes.rounds.capacity = accounting_.Unheld().Progress();
   jobs_due_ = node_->taken_at + kJobsPeriod;

@@ -14,7 +14,13 @@ constexpr double kMaxAmount = 1e11;
 constexpr double kMaxBookingSeconds = 400.0 * 86400;
 
 UsageAmounts AmountsOf(const UsageSummary& summary, const UsageAccount& account) {
-  return AmountsOf(account.usage, HeldSeconds(summary, account), account.size);
+  return AmountsOf(account.usage, HeldSeconds(summary, account) - account.others_seconds,
+                   account.size);
+}
+
+UsageOwner OwnerOf(const Job& job, const UsageAccount& account) {
+  return {UsageKind::kUsed,         job.uid,     job.user, job.labels.account,
+          job.labels.pod_namespace, account.name};
 }
 
 const UsageAccount* FindSameDevice(const UsageSummary& summary, const UsageAccount& account) {
@@ -54,12 +60,11 @@ UsageAmounts AmountsOf(const Usage& usage, double held_seconds, double size) {
           .energy_joules = usage.totals[UsageTotal::kEnergy].value_or(0)};
 }
 
-UsageAmounts WithShareOfTime(UsageAmounts amounts, double share) {
-  for (double* seconds : {&amounts.gpu_seconds, &amounts.covered_seconds, &amounts.idle_seconds,
-                          &amounts.utilization_known_seconds, &amounts.sm_known_seconds})
-    *seconds *= share;
-  amounts.busy_seconds = std::min(amounts.busy_seconds, amounts.utilization_known_seconds);
-  amounts.sm_active_seconds = std::min(amounts.sm_active_seconds, amounts.sm_known_seconds);
+UsageAmounts ActivityIn(const Interval& interval, double size) {
+  Usage usage;
+  usage.Add(interval);
+  UsageAmounts amounts = AmountsOf(usage, 0, size);
+  amounts.energy_joules = 0;
   return amounts;
 }
 
@@ -85,18 +90,20 @@ void UsageBookings::AddProgress(const Job* before, const Job& job) {
   for (const UsageAccount& account : summary.accounts) {
     if (IsIncludedInWholeGpu(summary, account)) continue;
     UsageAmounts added = AmountsOf(summary, account);
-    double others_seconds = account.others_seconds;
-    if (const UsageAccount* earlier = before ? FindSameDevice(before->summary, account) : nullptr) {
+    if (const UsageAccount* earlier = before ? FindSameDevice(before->summary, account) : nullptr)
       added.Add(AmountsOf(before->summary, *earlier), -1);
-      others_seconds -= earlier->others_seconds;
-    }
-    if (added.gpu_seconds > 0)
-      added = WithShareOfTime(
-          added, std::clamp(1 - account.size * others_seconds / added.gpu_seconds, 0.0, 1.0));
-    Add({UsageKind::kUsed, job.uid, job.user, job.labels.account, job.labels.pod_namespace,
-         account.name},
-        added, summary.end, summary.seconds - (before ? before->summary.seconds : 0));
+    Add(OwnerOf(job, account), added, summary.end,
+        summary.seconds - (before ? before->summary.seconds : 0));
   }
+}
+
+void UsageBookings::ShareActivity(const Job& job, const UsageAccount& account, const Interval& own,
+                                  const Interval& device, double share) {
+  if (job.kind == JobKind::kManual || IsIncludedInWholeGpu(job.summary, account)) return;
+  UsageAmounts difference;
+  difference.Add(ActivityIn(device, account.size), share);
+  difference.Add(ActivityIn(own, account.size), -1);
+  Add(OwnerOf(job, account), difference, device.end, device.Seconds());
 }
 
 }  // namespace gpuward

@@ -68,6 +68,8 @@ inline constexpr std::array kUsageAmounts{
 /// `UsageAmounts` in whole thousandths. Reports add these up, because sums of whole numbers come
 /// out the same in any order, and so are equal on a server and on its nodes.
 using ExactAmounts = std::array<std::int64_t, kUsageAmounts.size()>;
+inline constexpr std::size_t kGpuTimeIndex = 0;
+inline constexpr std::size_t kEnergyIndex = kUsageAmounts.size() - 1;
 
 /// Rounds to thousandths. An amount that is negative or not a number becomes 0, and one that no
 /// node could reach is capped.
@@ -96,6 +98,11 @@ class UsageBookings {
   /// A manual job only measures what is booked to others, so it books nothing.
   void AddProgress(const Job* before, const Job& job);
 
+  /// A job's own utilization overlaps with that of the device's other holders. This replaces `own`,
+  /// which `AddProgress` books, by the job's `share` of the activity of the whole `device`.
+  void ShareActivity(const Job& job, const UsageAccount& account, const Interval& own,
+                     const Interval& device, double share);
+
   const Entries& All() const { return entries_; }
 
  private:
@@ -105,8 +112,7 @@ class UsageBookings {
 /// Returns the amounts of `held_seconds` on a device that is `size` of a GPU.
 UsageAmounts AmountsOf(const Usage& usage, double held_seconds, double size);
 
-/// Returns the amounts of a consumer that is charged only `share` of a device's time. Its energy is
-/// its own already, and so is its activity, which is only limited to what fits into that share.
-UsageAmounts WithShareOfTime(UsageAmounts amounts, double share);
+/// Returns the device's activity in the interval, without its GPU time and without its energy.
+UsageAmounts ActivityIn(const Interval& interval, double size);
 
 }  // namespace gpuward

@@ -7,8 +7,8 @@
 
 namespace gpuward {
 
-/// The price of an hour on each GPU whose model's name contains `model`, in any case. An empty
-/// `model` is contained in every name.
+/// The price of an hour on each GPU whose model's name has `model` as whole words, in any case. An
+/// empty `model` fits every name.
 struct GpuHourPrice {
   std::string model;
   double price = 0;

@@ -1,6 +1,7 @@
 #include "usage/usage_report.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/text/strings.h"
 #include "base/time/clock.h"
@@ -14,13 +15,25 @@ std::optional<double> RatioOf(double part, double whole) {
   return whole > 0 ? std::optional(std::min(part / whole, 1.0)) : std::nullopt;
 }
 
+/// Whether `words` is in `name`, with no letter or digit next to it. So "l4" is not in "l40s".
+bool HasWholeWords(std::string_view name, std::string_view words) {
+  const auto is_in_word = [&](std::size_t position) {
+    return position < name.size() && std::isalnum(static_cast<unsigned char>(name[position])) != 0;
+  };
+  for (std::size_t at = name.find(words); at != std::string_view::npos;
+       at = name.find(words, at + 1)) {
+    if ((at == 0 || !is_in_word(at - 1)) && !is_in_word(at + words.size())) return true;
+  }
+  return false;
+}
+
 std::optional<double> GpuHourPriceOf(const Prices& prices, std::string_view model) {
   if (prices.gpu_hour.empty()) return 0;
   const std::string name = Lower(model);
   const GpuHourPrice* best = nullptr;
   for (const GpuHourPrice& price : prices.gpu_hour) {
-    if (name.contains(price.model) && (!best || price.model.size() > best->model.size()))
-      best = &price;
+    const bool fits = price.model.empty() || HasWholeWords(name, price.model);
+    if (fits && (!best || price.model.size() > best->model.size())) best = &price;
   }
   return best ? std::optional(best->price) : std::nullopt;
 }
@@ -96,7 +109,7 @@ void UsageReportBuilder::Add(const Entry& entry) {
 
 void UsageReportBuilder::AddTo(UsageRow& row, const Entry& entry,
                                std::optional<double> cost) const {
-  const auto gpu_time = static_cast<double>(entry.amounts.front());
+  const auto gpu_time = static_cast<double>(entry.amounts[kGpuTimeIndex]);
   switch (entry.kind) {
     case UsageKind::kUsed:
       for (std::size_t i = 0; i < kUsageAmounts.size(); ++i)
@@ -113,7 +126,7 @@ void UsageReportBuilder::AddTo(UsageRow& row, const Entry& entry,
       row.unobserved_gpu_seconds += gpu_time;
       break;
   }
-  row.unused_energy_joules += static_cast<double>(entry.amounts.back());
+  row.unused_energy_joules += static_cast<double>(entry.amounts[kEnergyIndex]);
 }
 
 std::optional<double> UsageReportBuilder::CostOf(const Entry& entry) {
@@ -121,8 +134,8 @@ std::optional<double> UsageReportBuilder::CostOf(const Entry& entry) {
   auto known = prices_by_model_.find(entry.model);
   if (known == prices_by_model_.end())
     known = prices_by_model_.emplace(entry.model, GpuHourPriceOf(prices_, entry.model)).first;
-  const double hours = static_cast<double>(entry.amounts.front()) / 1000 / 3600;
-  const double joules = static_cast<double>(entry.amounts.back()) / 1000;
+  const double hours = static_cast<double>(entry.amounts[kGpuTimeIndex]) / 1000 / 3600;
+  const double joules = static_cast<double>(entry.amounts[kEnergyIndex]) / 1000;
   return known->second.transform([&](double price) {
     return hours * price + joules / kJoulesPerKilowattHour * prices_.kilowatt_hour.value_or(0);
   });

@@ -30,6 +30,20 @@ TEST(UsageReport, OwnersWhoseNamesRunTogetherStayApart) {
             (std::vector<std::string>{"ab", "c"}));
 }
 
+TEST(UsageReport, APriceFitsOnlyWholeWordsOfAModelsName) {
+  const auto cost_of = [](std::string_view model) {
+    UsageReportBuilder builder({0, 1, {}},
+                               {.gpu_hour = {{"", 1}, {"l4", 2}, {"h20", 3}, {"a100", 4}}});
+    builder.Add({0, "", UsageKind::kUsed, "", "", "", model, ToThousandths({.gpu_seconds = 3600})});
+    return std::move(builder).Finish().value().total.cost;
+  };
+  EXPECT_EQ(cost_of("NVIDIA L4"), 2);
+  EXPECT_EQ(cost_of("NVIDIA L40S"), 1);
+  EXPECT_EQ(cost_of("NVIDIA H200"), 1);
+  EXPECT_EQ(cost_of("NVIDIA GH20"), 1);
+  EXPECT_EQ(cost_of("NVIDIA A100-SXM4-80GB"), 4);
+}
+
 TEST(UsageReport, AReportWithTooManyRowsIsRefused) {
   UsageReportBuilder builder({0, 1, {UsageKey::kUser}}, {});
   for (std::size_t row = 0; row < Limit("Rows in a report of usage"); ++row)

@@ -147,7 +147,9 @@ def test_every_response_of_the_server_fits_its_description(fleet, busy_node):
     check("GET", "/v1/summary", "", 401)
     assert check("GET", "/v1/nodes", gpus="true")["nodes"][0]["gpus"]
     assert check("GET", "/v1/nodes/{node}/events")["events"]
-    job = until(lambda: (found := server.request("GET", "/v1/job", id=42).json).get("faults") and found)
+    job = until(
+        lambda: (found := server.request("GET", "/v1/job", id=42).json).get("faults") and found
+    )
     assert check("GET", "/v1/job", id=job["id"])["gpus"][0]["node"] == "gpu01"
     assert check("GET", "/v1/jobs")["jobs"]
     assert check("GET", "/v1/usage", since="yesterday", by="node,day,model")["rows"]

@@ -167,8 +167,13 @@ def test_a_node_that_is_down_is_answered_for(fleets, kind):
     assert "latest records of gpu01 are missing" in server.run("job", "list", "--node=all").stderr
     assert report["total"]["out_of_service_gpu_hours"] > 0
 
+    server.run("nodes", "revoke", "gpu01")
+    downtime = server.json("usage", "--node=all", RECENT)["total"]["out_of_service_gpu_hours"]
+    assert downtime >= report["total"]["out_of_service_gpu_hours"]
+    assert [job["state"] for job in jobs(server)] == ["interrupted"]
     server.run("nodes", "remove", "gpu01")
     assert ids(server, hosts="gpu01") == ["42"]
+    assert server.json("job", "show", "42", "--node=gpu01")["state"] == "interrupted"
 
 
 def test_a_frozen_node_is_answered_for(fleet):

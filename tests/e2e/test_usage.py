@@ -103,6 +103,7 @@ def test_two_jobs_on_one_gpu_share_its_time(node):
     rows, total = usage(node, "user")
     assert total["gpu_hours"] == hours(outer["gpu_hours"])
     assert rows["grace",]["gpu_hours"] == hours(inner["gpu_hours"] / 2)
+    assert total["utilization_ratio"] == pytest.approx(0.5, abs=0.001)
 
 
 def test_a_pod_that_holds_a_gpu_is_a_job(node):

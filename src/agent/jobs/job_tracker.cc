@@ -98,9 +98,11 @@ void AdoptPbsLeftover(const Process& leftover, const std::string& job_id, Gpu& g
 }
 
 /// Records the time from the job's end up to `since_boot` as a gap, and returns the gap's end.
-WallTime AddGapUntil(Job& job, std::chrono::nanoseconds since_boot, GapCause cause = GapCause::kNoAgent) {
+WallTime AddGapUntil(Job& job, std::chrono::nanoseconds since_boot,
+                     GapCause cause = GapCause::kNoAgent) {
   UsageSummary& summary = job.summary;
-  const std::chrono::duration<double> length(std::max(Seconds(since_boot - job.started_at) - summary.seconds, 0.0));
+  const std::chrono::duration<double> length(
+      std::max(Seconds(since_boot - job.started_at) - summary.seconds, 0.0));
   const WallTime end = summary.end + duration_cast<std::chrono::nanoseconds>(length);
   AddGap(summary, {summary.end, end, cause});
   return end;
@@ -405,6 +407,9 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
       UsageAccount& account = OpenAccount(job.summary, *part);
       const Interval charged = Charge(account, *part, attribution, fraction);
       account.timeline.Add(Seconds(charged.start - WallTimeOf(node, job.started_at)), charged);
+      if (attribution.idle_share < 1)
+        shared_activity_.ShareActivity(job, account, charged, part->interval,
+                                       attribution.idle_share);
       if (job.IsObserved()) continue;  // Pods share GPUs for days, and saving each round is costly.
       const auto is_foreign = [&](const EnergyShare& share) {
         return attribution.share_of(share.process) == 0;

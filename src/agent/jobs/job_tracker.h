@@ -14,6 +14,7 @@
 #include "agent/jobs/job_shares.h"
 #include "base/error.h"
 #include "model/device_ref.h"
+#include "usage/daily_usage.h"
 
 namespace gpuward::agent {
 
@@ -95,6 +96,9 @@ class JobTracker {
   /// Returns the jobs of this boot that have ended since the last call, each of them once.
   std::vector<Job> TakeJustEnded() { return std::exchange(just_ended_, {}); }
 
+  /// Returns what `UsageBookings::ShareActivity` has booked since the last call.
+  UsageBookings TakeSharedActivity() { return std::exchange(shared_activity_, {}); }
+
   /// Returns whether a job has shared a device with somebody else's process since the last call.
   /// The jobs must then be saved at once. Otherwise, after a restart they would be charged for
   /// energy that the other process has already been charged.
@@ -135,6 +139,7 @@ class JobTracker {
   std::vector<Job> interrupted_;
   std::optional<std::chrono::nanoseconds> interrupted_until_;
   std::vector<Leftover> leftovers_;
+  UsageBookings shared_activity_;
   bool resuming_ = true;  // It is true until the first ready snapshot after the agent's start.
   bool resuming_observed_ = true;  // It is true until that snapshot's `FollowObserved`.
   bool started_unasked_ = false;

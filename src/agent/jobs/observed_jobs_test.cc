@@ -39,6 +39,7 @@ class ObservedJobsTest : public testing::Test {
   /// Returns the daily usage of the running jobs and of everything else, by namespace or account.
   std::map<std::string, UsageAmounts> Used() {
     UsageBookings bookings = accounting.Unheld().Take();
+    bookings.Add(accounting.Jobs().TakeSharedActivity());
     for (const Job& job : accounting.Jobs().Running()) bookings.AddProgress(nullptr, job);
     std::map<std::string, UsageAmounts> used;
     for (const auto& [key, amounts] : bookings.All()) {
@@ -81,6 +82,31 @@ TEST_F(ObservedJobsTest, PodsThatShareAGpuAreTogetherChargedItsTimeOnce) {
   const UsageAmounts used = Used()["ml"];
   EXPECT_NEAR(used.gpu_seconds, 9, 1e-9);
   EXPECT_NEAR(used.energy_joules, 900, 1e-9);
+}
+
+// The holders' activity must add up to the device's, whether or not each process's is known.
+TEST_F(ObservedJobsTest, ASharedGpusUtilizationIsTheDevicesOwn) {
+  Gpu& gpu = node.gpus[0];
+  gpu.claims = {{Pod("a")}, {Pod("b")}};
+  for (Gpu& each : node.gpus) {
+    each.sample.readings[Metric::kUtilization] = 0.8;
+    each.sample.processes = {{.pid = 7, .uid = 0, .owners = {{OwnerKind::kPod, "1", "ml", "a"}}},
+                             {.pid = 8, .uid = 0, .owners = {{OwnerKind::kPod, "2", "ml", "b"}}}};
+  }
+  node.gpus[1].sample.processes = {{.pid = 9, .uid = 1001}, {.pid = 10, .uid = 1002}};
+  RunFor(5s);
+  for (Gpu& each : node.gpus) {
+    each.sample.processes[0].utilization_ratio = 0.8;
+    each.sample.processes[1].utilization_ratio = 0;
+  }
+  RunFor(5s);
+  auto used = Used();
+  for (const char* owner : {"ml", ""}) {
+    const UsageAmounts& amounts = used[owner];
+    EXPECT_NEAR(amounts.utilization_known_seconds, amounts.gpu_seconds, 1.001) << owner;
+    EXPECT_NEAR(amounts.busy_seconds / amounts.utilization_known_seconds, 0.8, 1e-6) << owner;
+    EXPECT_NEAR(amounts.idle_seconds, 0, 1e-9) << owner;
+  }
 }
 
 TEST_F(ObservedJobsTest, ABatchJobInsideAPodIsChargedInsteadOfThePod) {

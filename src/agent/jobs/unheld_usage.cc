@@ -65,22 +65,6 @@ std::map<UsageOwner, double> TimeSharesOf(const DeviceInterval& device) {
   return shares;
 }
 
-/// Returns the amounts of the whole interval, with the activity that belongs to one owner.
-UsageAmounts ActivityOf(const UsageOwner& owner, const DeviceInterval& device, bool is_alone) {
-  UsageAccount account;
-  const auto share_of = [&](const Process& process) {
-    return OwnerOf(process, *device.gpu) == owner ? 1.0 : 0.0;
-  };
-  if (is_alone) {
-    account.usage.Add(device.interval);
-  } else {
-    Charge(account, device, {share_of}, 0);
-  }
-  UsageAmounts amounts = AmountsOf(account.usage, device.interval.Seconds(), FractionOfGpu(device));
-  amounts.energy_joules = 0;
-  return amounts;
-}
-
 }  // namespace
 
 void UnheldUsage::Book(const Node& node, std::span<const DeviceInterval> intervals,
@@ -192,8 +176,8 @@ void UnheldUsage::BookProcesses(const DeviceInterval& device, std::span<const Jo
   book(has_unlisted_user ? unlisted : capacity, {.energy_joules = joules * device.idle_fraction});
   if (unattributed > 1e-9) book(unlisted, {.energy_joules = joules * unattributed});
   for (const auto& [owner, share] : time_shares) {
-    const UsageAmounts amounts =
-        WithShareOfTime(ActivityOf(owner, device, time_shares.size() == 1), share);
+    UsageAmounts amounts{.gpu_seconds = device.interval.Seconds() * FractionOfGpu(device) * share};
+    amounts.Add(ActivityIn(device.interval, FractionOfGpu(device)), share);
     book(owner, amounts);
     TakeFromCapacity(device, amounts.gpu_seconds);
   }

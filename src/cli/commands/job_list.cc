@@ -16,11 +16,13 @@
 namespace gpuward::cli {
 namespace {
 
-/// The column that the list is ranked by is the last to be dropped from a narrow terminal.
-TextTable JobTable(const JobListOptions& options) {
+/// The column that the list is ranked by is the last to be dropped from a narrow terminal. For a
+/// fleet's jobs, the GPU-hours matter more than the peak memory.
+TextTable JobTable(const JobListOptions& options, bool of_fleet) {
   const auto sort = options.filters.find("sort");
   const bool by_hours =
       sort != options.filters.end() && (sort->second == "waste" || sort->second == "gpu_hours");
+  const bool keeps_hours = by_hours || of_fleet;
   return TextTable({{"ID", false, 0, 16},
                     {"RUN", true, 0, 0, true},
                     {"KIND", false, 6},
@@ -31,10 +33,10 @@ TextTable JobTable(const JobListOptions& options) {
                     {"TIME", true, 1},
                     {"NODES", false, 3, 12, true},
                     {"GPUS", false, 3, 7},
-                    {"GPU-HOURS", true, by_hours ? 0 : 8},
+                    {"GPU-HOURS", true, keeps_hours ? 0 : 8},
                     {"IDLE HOURS", true, by_hours ? 0 : 7},
                     {"UTIL", true},
-                    {"PEAK MEMORY", true, by_hours ? 4 : 0},
+                    {"PEAK MEMORY", true, keeps_hours ? 6 : 0},
                     {"ENERGY", true},
                     {"NAME", false, 4, 10, true}});
 }
@@ -90,7 +92,7 @@ Result<ExitStatus> ListFleetJobs(NodeSource& source, const CommonOptions& common
   if (!list->incomplete_nodes.empty()) Warn(DescribeIncompleteNodes(list->incomplete_nodes));
   if (options.csv) return Print(api::JobListCsv(jobs));
 
-  TextTable table = JobTable(options);
+  TextTable table = JobTable(options, true);
   for (const JobOverview& job : jobs)
     table.Add(RowOf(job, job.Seconds(), FoldHostNames(job.nodes), std::to_string(job.devices)));
   const Terminal terminal = Terminal::OfStdout();
@@ -110,7 +112,7 @@ Result<ExitStatus> ListLocalJobs(const CommonOptions& common, const JobListOptio
     return PrintQueryResult(api::JobsJson(node, reply.jobs, reply.warning), "jobs", reply.warning);
 
   std::vector<JobOverview> overviews;
-  TextTable table = JobTable(options);
+  TextTable table = JobTable(options, false);
   for (const Job& job : reply.jobs) {
     JobOverview& overview = overviews.emplace_back(OverviewOf(job, node.name));
     overview.simulated = !node.simulation.empty();

@@ -27,7 +27,8 @@ Result<ExitStatus> Stats(NodeSource& source, const PeriodOptions& period) {
   ExitStatus status = TRY(source.PrintResults(results, text));
   for (const auto& [node, reply] : all) {
     if (reply.as_of)
-      Warn(DescribeStoredAnswer(node.name, *reply.as_of) + ", which have only whole UTC days");
+      Warn(DescribeStoredAnswer(node.name, *reply.as_of) +
+           ", which have only whole UTC days, for 31 days");
     if (reply.warning.empty()) continue;
     Warn((source.IsFleet() ? node.name + ": " : "") + DescribeIncomplete("history", reply.warning));
     status = ExitStatus::kFailed;

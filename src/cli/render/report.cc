@@ -153,7 +153,7 @@ std::string ShowFaults(const UsageSummary& summary, const std::string& prefix,
   for (Event fault : summary.faults) {
     const auto account = std::ranges::find(summary.accounts, fault.uuid, &UsageAccount::gpu_uuid);
     if (account != summary.accounts.end()) fault.index = account->index;
-    text += prefix + ShowEvent(fault, terminal);
+    text += ShowEvent(fault, terminal, prefix);
   }
   return text;
 }
@@ -294,13 +294,13 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
   return text + faults;
 }
 
-std::string ShowEvent(const Event& event, const Terminal& terminal) {
+std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix) {
   const bool cleared = event.kind == EventKind::kCleared;
   const Health severity = event.reason.severity;
   std::string_view what = severity == Health::kOk ? "notice" : EnumName(severity);
   if (cleared) what = "cleared";
   std::string line =
-      fmt::format("{}  {}  {}  {}", FormatLocalTime(event.reason.since),
+      fmt::format("{}{}  {}  {}  {}", prefix, FormatLocalTime(event.reason.since),
                   event.uuid.empty() ? "Node" : SubjectOf(event), what, event.reason.message);
   if (event.process)
     line += fmt::format(" (PID {}{})", event.process->pid,
@@ -328,7 +328,10 @@ std::string DescribeStoredAnswer(std::string_view node, WallTime as_of) {
 }
 
 std::string DescribeIncompleteNodes(const std::vector<std::string>& nodes) {
-  return fmt::format("The latest records of {} are missing. A node sends none while it is down, while its disk is full, or if its agent is of an earlier release.", FoldHostNames(nodes));
+  return fmt::format(
+      "The latest records of {} are missing. A node sends none while it is down, while its disk is "
+      "full, or if its agent is of an earlier release.",
+      FoldHostNames(nodes));
 }
 
 Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,

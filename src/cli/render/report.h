@@ -26,7 +26,7 @@ std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours, const 
 std::string JobReport(const Node& node, const Job& job, const Terminal& terminal);
 std::string FleetJobReport(const FleetJob& job, const Terminal& terminal);
 
-std::string ShowEvent(const Event& event, const Terminal& terminal);
+std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix = {});
 /// Shows the GPU's current index instead of the recorded one, because the user's next command will
 /// use the current index.
 std::string ShowEvent(const Node& node, Event event, const Terminal& terminal);

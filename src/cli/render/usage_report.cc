@@ -1,6 +1,9 @@
 #include "cli/render/usage_report.h"
 
+#include <algorithm>
+
 #include "base/text/strings.h"
+#include "cli/render/gpu_table.h"
 #include "cli/render/report.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
@@ -33,7 +36,10 @@ std::vector<TableCell> RowOf(const UsageReport& report, const UsageRow& row, Tex
     cells.push_back({figure.transform(show).value_or("-"), style});
   };
   cells.reserve(row.keys.size());
-  for (const std::string& key : row.keys) cells.push_back({key.empty() ? "-" : key, style});
+  for (std::size_t i = 0; const std::string& key : row.keys) {
+    const bool is_model = report.query.by[i++] == UsageKey::kModel;
+    cells.push_back({key.empty() ? "-" : is_model ? ShortName(key) : key, style});
+  }
   add(row.GpuHours(), ShowHours);
   add(row.IdleGpuHours(), ShowHours);
   add(row.MeanUtilization(), ShowRatio);
@@ -58,6 +64,14 @@ std::string ShowUnused(const UsageRow& total) {
   return text;
 }
 
+bool HasRowWithoutUser(const UsageReport& report) {
+  const std::vector<UsageKey>& by = report.query.by;
+  const auto column = static_cast<std::size_t>(std::ranges::find(by, UsageKey::kUser) - by.begin());
+  return column < by.size() &&
+         std::ranges::any_of(
+             report.rows, [&](const UsageRow& row) { return row.keys[column].empty(); });
+}
+
 }  // namespace
 
 std::string ShowDays(const UsageQuery& query) {
@@ -71,7 +85,15 @@ std::vector<std::string> NotesOn(const UsageReport& report) {
   if (report.first_recorded_day > report.query.first_day)
     notes.push_back(fmt::format("There are no records from before {}.",
                                 FormatDay(report.first_recorded_day.value_or(0))));
-  if (!report.incomplete_nodes.empty()) notes.push_back(DescribeIncompleteNodes(report.incomplete_nodes));
+  if (!report.incomplete_nodes.empty())
+    notes.push_back(DescribeIncompleteNodes(report.incomplete_nodes));
+  const UsageAmounts& used = report.total.used;
+  if (const double unknown = used.covered_seconds - used.utilization_known_seconds;
+      unknown > used.gpu_seconds / 100) {
+    notes.push_back(
+        fmt::format("The utilization of {} GPU-hours is unknown, and they do not count as idle.",
+                    ShowHours(unknown / 3600)));
+  }
   if (report.only_own)
     notes.emplace_back("This node's privacy setting lets you see only your own use.");
   if (report.has_prices && !report.total.cost)
@@ -90,7 +112,14 @@ std::string ShowUsageReport(const UsageReport& report, std::string_view subject,
   if (!total.keys.empty()) total.keys.front() = "In all";
   table.Add(RowOf(report, total, TextStyle::kBold));
   text += report.rows.empty() ? "No use is recorded.\n" : table.Render(terminal);
-  text += terminal.Wrap(ShowUnused(report.total));
+  if (total.free_gpu_seconds + total.out_of_service_gpu_seconds + total.unobserved_gpu_seconds > 0)
+    text += terminal.Wrap(ShowUnused(total));
+  if (HasRowWithoutUser(report)) {
+    text += terminal.Wrap(
+        "The user - stands for pods, for processes that an agent cannot see, and for nodes that "
+        "send no user names.",
+        TextStyle::kDim);
+  }
   for (const std::string& note : NotesOn(report)) text += terminal.Wrap(note, TextStyle::kDim);
   return text;
 }

@@ -1,6 +1,7 @@
 // The functions of job_records.h that read the database.
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "base/text/strings.h"
@@ -14,6 +15,10 @@ namespace {
 using store::SqlRow;
 
 constexpr std::size_t kMaxMatchesOfId = 1000;
+// For more nodes than this, looking through the fleet's best jobs is quicker than a query for each
+// node. That is given up after so many jobs.
+constexpr std::size_t kMaxNodesAskedFirst = 200;
+constexpr std::size_t kMaxCandidates = 20'000;
 
 /// A query of the table `jobs` that has only the conditions that are needed, so that the database
 /// can choose the index that fits them.
@@ -61,37 +66,69 @@ class JobSelect {
   std::vector<store::SqlValue> values_;
 };
 
-/// Returns the IDs of the rows of `jobs` that the query selects, in the query's order.
-Result<std::vector<std::int64_t>> SelectJobs(store::SqlConnection& sql, const JobQuery& query,
-                                             const NodeNames& nodes) {
-  std::vector<std::int64_t> ids;
-  if (!nodes) {
-    TRY(JobSelect(query).Run(sql, query.offset, query.limit,
-                             [&](std::int64_t, std::int64_t id) { ids.push_back(id); }));
-    return ids;
+using JobIds = std::vector<std::int64_t>;
+
+/// Looks for the first `wanted` jobs of the nodes among the fleet's best jobs. Returns nothing if
+/// it gives up.
+Result<std::optional<JobIds>> FindAmongBestJobs(store::SqlConnection& sql, const JobQuery& query,
+                                                const NodeNames::value_type& nodes,
+                                                std::size_t wanted) {
+  JobIds candidates;
+  TRY(JobSelect(query).Run(sql, 0, kMaxCandidates,
+                           [&](std::int64_t, std::int64_t id) { candidates.push_back(id); }));
+  JobIds ids;
+  for (const std::int64_t id : candidates) {
+    bool is_selected = false;
+    TRY(sql.Run("SELECT node FROM job_parts WHERE job = ?1", {id}, [&](const SqlRow& row) {
+      is_selected = is_selected || nodes.contains(row.Bytes(0));
+    }));
+    if (is_selected) ids.push_back(id);
+    if (ids.size() == wanted) return ids;
   }
-  // The best jobs of the nodes together are among the best jobs of each node.
-  const std::size_t wanted = query.offset + query.limit;
+  if (candidates.size() < kMaxCandidates) return ids;
+  return std::nullopt;
+}
+
+/// The best jobs of the nodes together are among the best jobs of each node.
+Result<JobIds> FindNodeByNode(store::SqlConnection& sql, const JobQuery& query,
+                              const NodeNames::value_type& nodes, std::size_t wanted) {
   std::set<std::pair<std::int64_t, std::int64_t>, std::greater<>> ranked;
-  for (const std::string& node : *nodes) {
+  for (const std::string& node : nodes) {
     JobSelect select(query);
-    select.Where(query.id ? "EXISTS (SELECT 1 FROM job_parts WHERE job = jobs.id AND node = ?{0})"
-                          : "id IN (SELECT job FROM job_parts WHERE node = ?{0})",
-                 node);
+    select.Where("id IN (SELECT job FROM job_parts WHERE node = ?{0})", node);
     TRY(select.Run(sql, 0, wanted, [&](std::int64_t rank, std::int64_t id) {
       ranked.emplace(rank, id);
       if (ranked.size() > wanted) ranked.erase(std::prev(ranked.end()));
     }));
   }
-  for (std::size_t place = 0; const auto& [rank, id] : ranked) {
-    if (place++ >= query.offset) ids.push_back(id);
+  const auto ids = ranked | std::views::values;
+  return JobIds(ids.begin(), ids.end());
+}
+
+/// Returns the IDs of the rows of `jobs` that the query selects, in the query's order.
+Result<JobIds> SelectJobs(store::SqlConnection& sql, const JobQuery& query,
+                          const NodeNames& nodes) {
+  JobIds ids;
+  if (!nodes) {
+    TRY(JobSelect(query).Run(sql, query.offset, query.limit,
+                             [&](std::int64_t, std::int64_t id) { ids.push_back(id); }));
+    return ids;
   }
+  const std::size_t wanted = query.offset + query.limit;
+  std::optional<JobIds> found;
+  if (query.id || nodes->size() > kMaxNodesAskedFirst)
+    found = TRY(FindAmongBestJobs(sql, query, *nodes, wanted));
+  ids = found ? *std::move(found) : TRY(FindNodeByNode(sql, query, *nodes, wanted));
+  ids.erase(ids.begin(),
+            ids.begin() + static_cast<std::ptrdiff_t>(std::min(query.offset, ids.size())));
   return ids;
 }
 
-/// The column `running` overrides a part's own state. See `InterruptRunningJobs`.
-JobState StateOf(JobState sent, const SqlRow& row) {
-  return sent == JobState::kRunning && row.Integer(0) == 0 ? JobState::kInterrupted : sent;
+/// `row` starts with the columns `running` and `node`. See also `InterruptRunningJobs`.
+JobState StateOf(JobState sent, const SqlRow& row, const HasLeftFleet& has_left) {
+  const bool is_cut_off =
+      sent == JobState::kRunning && (row.Integer(0) == 0 || has_left(row.Bytes(1)));
+  return is_cut_off ? JobState::kInterrupted : sent;
 }
 
 Failure DamagedJob() {
@@ -99,15 +136,16 @@ Failure DamagedJob() {
 }
 
 /// Returns nothing if the job has been deleted since it was selected.
-Result<std::optional<JobOverview>> ReadOverview(store::SqlConnection& sql, std::int64_t id) {
+Result<std::optional<JobOverview>> ReadOverview(store::SqlConnection& sql, std::int64_t id,
+                                                const HasLeftFleet& has_left) {
   std::optional<JobOverview> whole;
   bool intact = true;
-  TRY(sql.Run("SELECT running, overview FROM job_parts WHERE job = ?1 ORDER BY node", {id},
+  TRY(sql.Run("SELECT running, node, overview FROM job_parts WHERE job = ?1 ORDER BY node", {id},
               [&](const SqlRow& row) {
-                std::optional<JobOverview> part = wire::DecodeJobOverview(row.Bytes(1));
+                std::optional<JobOverview> part = wire::DecodeJobOverview(row.Bytes(2));
                 intact = intact && part;
                 if (!part) return;
-                part->state = StateOf(part->state, row);
+                part->state = StateOf(part->state, row, has_left);
                 if (whole) whole->Add(*part);
                 if (!whole) whole = std::move(part);
               }));
@@ -115,7 +153,8 @@ Result<std::optional<JobOverview>> ReadOverview(store::SqlConnection& sql, std::
   return whole;
 }
 
-Result<std::vector<JobPart>> ReadParts(store::SqlConnection& sql, std::int64_t id) {
+Result<std::vector<JobPart>> ReadParts(store::SqlConnection& sql, std::int64_t id,
+                                       const HasLeftFleet& has_left) {
   std::vector<JobPart> parts;
   bool intact = true;
   TRY(sql.Run("SELECT running, node, record FROM job_parts WHERE job = ?1 ORDER BY node", {id},
@@ -123,7 +162,7 @@ Result<std::vector<JobPart>> ReadParts(store::SqlConnection& sql, std::int64_t i
                 std::optional<Job> job = wire::DecodeRecord<Job>(row.Bytes(2));
                 intact = intact && job;
                 if (!job) return;
-                job->state = StateOf(job->state, row);
+                job->state = StateOf(job->state, row, has_left);
                 parts.push_back({std::string(row.Bytes(1)), *std::move(job)});
               }));
   if (!intact) return DamagedJob();
@@ -133,24 +172,24 @@ Result<std::vector<JobPart>> ReadParts(store::SqlConnection& sql, std::int64_t i
 }  // namespace
 
 Result<std::vector<JobOverview>> ListJobs(store::SqlConnection& sql, const JobQuery& query,
-                                          const NodeNames& nodes) {
+                                          const NodeNames& nodes, const HasLeftFleet& has_left) {
   std::vector<JobOverview> jobs;
   for (const std::int64_t id : TRY(SelectJobs(sql, query, nodes))) {
-    if (std::optional<JobOverview> job = TRY(ReadOverview(sql, id)))
+    if (std::optional<JobOverview> job = TRY(ReadOverview(sql, id, has_left)))
       jobs.push_back(*std::move(job));
   }
   return jobs;
 }
 
 Result<std::optional<FleetJob>> FindJob(store::SqlConnection& sql, const JobQuery& query,
-                                        const NodeNames& nodes) {
+                                        const NodeNames& nodes, const HasLeftFleet& has_left) {
   JobQuery all_matches = query;
   all_matches.limit = kMaxMatchesOfId;
   const std::vector<std::int64_t> ids = TRY(SelectJobs(sql, all_matches, nodes));
   std::optional<FleetJob> found;
   std::int64_t found_id = 0;
   for (const std::int64_t id : ids) {
-    std::optional<JobOverview> overview = TRY(ReadOverview(sql, id));
+    std::optional<JobOverview> overview = TRY(ReadOverview(sql, id, has_left));
     const bool is_scheduled = overview && overview->kind != JobKind::kManual;
     if (overview && (!found || is_scheduled)) {
       found = {.overview = *std::move(overview), .other_matches = static_cast<int>(ids.size()) - 1};
@@ -158,7 +197,7 @@ Result<std::optional<FleetJob>> FindJob(store::SqlConnection& sql, const JobQuer
     }
     if (is_scheduled) break;
   }
-  if (found) found->parts = TRY(ReadParts(sql, found_id));
+  if (found) found->parts = TRY(ReadParts(sql, found_id, has_left));
   return found;
 }
 

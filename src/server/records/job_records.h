@@ -2,7 +2,9 @@
 // job are joined as they arrive. These functions block on the database.
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,14 +26,18 @@ Result<std::int64_t> DeleteJobs(RecordTransaction& transaction, std::int64_t bef
                                 std::int64_t limit);
 
 /// The nodes on which a job must have run. No value means any node.
-using NodeNames = std::optional<std::vector<std::string>>;
+using NodeNames = std::optional<std::set<std::string, std::less<>>>;
+
+/// Whether a node has been revoked or removed. Such a node never ends its running jobs, so they are
+/// shown as interrupted.
+using HasLeftFleet = std::function<bool(std::string_view node)>;
 
 /// Returns each matching job with the totals of all its nodes, including those not in `nodes`.
 Result<std::vector<JobOverview>> ListJobs(store::SqlConnection& sql, const JobQuery& query,
-                                          const NodeNames& nodes);
+                                          const NodeNames& nodes, const HasLeftFleet& has_left);
 
 /// Returns the newest matching job. A scheduler's job comes before any manual job.
 Result<std::optional<FleetJob>> FindJob(store::SqlConnection& sql, const JobQuery& query,
-                                        const NodeNames& nodes);
+                                        const NodeNames& nodes, const HasLeftFleet& has_left);
 
 }  // namespace gpuward::server

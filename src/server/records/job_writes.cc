@@ -54,11 +54,11 @@ Result<> MakeRoomForManualJob(RecordTransaction& transaction, const std::string&
 Result<std::int64_t> JobOfNewPart(RecordTransaction& transaction, const JobOverview& part) {
   const std::string scope = ScopeOf(part);
   const std::int64_t start = Milliseconds(part.start);
+  // `+ 0` keeps the database from choosing the index of `start` over that of `name`.
   const std::int64_t joined = TRY(transaction.sql.Integer(
-      "SELECT id FROM jobs WHERE name = ?1 AND last >= ?2 AND scope = ?3 AND start + 0 <= ?4 AND "
-      "NOT EXISTS "
-      "(SELECT 1 FROM job_parts WHERE job = jobs.id AND node = ?5) ORDER BY abs(start - ?6) LIMIT "
-      "1",
+      R"(SELECT id FROM jobs WHERE name = ?1 AND last >= ?2 AND scope = ?3 AND start + 0 <= ?4
+         AND NOT EXISTS (SELECT 1 FROM job_parts WHERE job = jobs.id AND node = ?5)
+         ORDER BY abs(start - ?6) LIMIT 1)",
       {IndexedText(part.id), Milliseconds(part.start - kMaxGapBetweenParts), IndexedText(scope),
        Milliseconds(part.end + kMaxGapBetweenParts), part.nodes.front(), start}));
   if (joined != 0) return joined;
@@ -75,14 +75,15 @@ Result<std::int64_t> JobOfNewPart(RecordTransaction& transaction, const JobOverv
 /// nothing, because each of these columns has an index.
 Result<> UpdateIdentity(RecordTransaction& transaction, std::int64_t job, const JobOverview& part) {
   return transaction.sql.Run(
-      "UPDATE jobs SET start = CASE WHEN start > ?2 THEN ?2 ELSE start END, "
-      "run = CASE WHEN run < ?3 THEN ?3 ELSE run END, uid = CASE WHEN uid > ?4 THEN ?4 ELSE uid "
-      "END, "
-      "user_name = CASE WHEN length(user_name) = 0 THEN ?5 ELSE user_name END, "
-      "account = CASE WHEN length(account) = 0 THEN ?6 ELSE account END "
-      "WHERE id = ?1 AND (start > ?2 OR run < ?3 OR uid > ?4 OR (length(user_name) = 0 AND "
-      "user_name != ?5) "
-      "OR (length(account) = 0 AND account != ?6))",
+      R"(UPDATE jobs SET
+           start = CASE WHEN start > ?2 THEN ?2 ELSE start END,
+           run = CASE WHEN run < ?3 THEN ?3 ELSE run END,
+           uid = CASE WHEN uid > ?4 THEN ?4 ELSE uid END,
+           user_name = CASE WHEN length(user_name) = 0 THEN ?5 ELSE user_name END,
+           account = CASE WHEN length(account) = 0 THEN ?6 ELSE account END
+         WHERE id = ?1 AND (start > ?2 OR run < ?3 OR uid > ?4
+           OR (length(user_name) = 0 AND user_name != ?5)
+           OR (length(account) = 0 AND account != ?6)))",
       {job, Milliseconds(part.start), part.run, part.uid, IndexedText(part.user),
        IndexedText(part.labels.account)});
 }

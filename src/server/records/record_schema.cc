@@ -15,7 +15,8 @@ constexpr std::int32_t kApplicationId = 0x47505552;  // "GPUR"
 //   `bytes` estimates the space that all rows take.
 // - `record_logs` has each change log of each node, and the position up to which it is stored.
 // - `job_parts` has each node's record of a job, and `jobs` has one row for all parts of a job.
-//   Two parts can be of one job only if they agree in `name` and `scope`.
+//   Two parts can be of one job only if they agree in `name`, which is the job's ID, and in
+//   `scope`. `last` is the latest end of a part.
 // - `node_usage` has each node's daily usage. `fleet_usage` has its sums over all nodes. The last
 //   eight columns of both are the `UsageAmounts`, in thousandths.
 // - `cards` has each node's `CardRecord`s, with `uuid` and `serial` in lower case. If a UUID has

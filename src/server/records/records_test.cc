@@ -63,7 +63,10 @@ class RecordsTest : public testing::Test {
     EXPECT_EQ(Store(node, {"log", after, after + 1, std::move(records)}), after + 1);
   }
 
-  std::vector<JobOverview> Jobs() { return ListJobs(sql, {.limit = 10'000}, {}).value(); }
+  std::vector<JobOverview> Jobs() {
+    return ListJobs(sql, {.limit = 10'000}, {}, NoneHasLeft).value();
+  }
+  static bool NoneHasLeft(std::string_view /*node*/) { return false; }
 
   UsageReport Report(UsageKey key) {
     const UsageQuery query{0, 2 * kToday, {key}};

@@ -25,6 +25,14 @@ struct RecordRequest {
   NodeView ViewOf(const NodeEntry& entry) const {
     return BuildNodeView(entry, liveness, now, false);
   }
+  const NodeEntry* Find(std::string_view name) const {
+    const auto found = std::ranges::lower_bound(nodes, name, {}, &NodeEntry::name);
+    return found != nodes.end() && (*found)->name == name ? found->get() : nullptr;
+  }
+  bool HasLeft(std::string_view name) const {
+    const NodeEntry* entry = Find(name);
+    return entry == nullptr || entry->spec.revoked_at;
+  }
 
   std::optional<HostList> hosts;
   std::vector<std::shared_ptr<const NodeEntry>> nodes;  // The nodes that have not been removed.
@@ -37,9 +45,13 @@ struct RecordRequest {
 
 Result<std::shared_ptr<const RecordRequest>> RecordRequestOf(const ServerRequest& request) {
   NodeRegistry& registry = request.services.registry;
-  RecordRequest copy{TRY(request.Hosts()),    {},
-                     registry.Replicas(),     std::chrono::system_clock::now(),
-                     request.SeesUserNames(), request.encoded, request.services.records.StoreError()};
+  RecordRequest copy{TRY(request.Hosts()),
+                     {},
+                     registry.Replicas(),
+                     std::chrono::system_clock::now(),
+                     request.SeesUserNames(),
+                     request.encoded,
+                     request.services.records.StoreError()};
   copy.nodes.reserve(registry.All().size());
   for (const auto& [name, entry] : registry.All()) {
     if (!entry->spec.removed) copy.nodes.push_back(entry);
@@ -103,9 +115,9 @@ Result<SelectedLogs> SelectLogs(store::SqlConnection& sql, const RecordRequest& 
 
 NodeNames NodesOf(const SelectedLogs& selected) {
   if (selected.is_whole_fleet) return std::nullopt;
-  std::set<std::string> names;
+  NodeNames::value_type names;
   for (const RecordLog& log : selected.logs) names.insert(log.node);
-  return std::vector(names.begin(), names.end());
+  return names;
 }
 
 /// A node of the fleet whose latest records the server lacks.
@@ -115,12 +127,15 @@ struct IncompleteNode {
 };
 
 /// Returns the selected nodes that may have more records from before `end`.
-std::vector<IncompleteNode> FindIncompleteNodes(const RecordRequest& request, std::span<const RecordLog> logs, WallTime end) {
+std::vector<IncompleteNode> FindIncompleteNodes(const RecordRequest& request,
+                                                std::span<const RecordLog> logs, WallTime end) {
   std::unordered_map<std::string_view, WallTime> stored_at;
-  for (const RecordLog& log : logs) stored_at[log.node] = std::max(stored_at[log.node], log.stored_at);
+  for (const RecordLog& log : logs)
+    stored_at[log.node] = std::max(stored_at[log.node], log.stored_at);
   std::vector<IncompleteNode> incomplete;
   for (const auto& entry : request.nodes) {
-    if (!request.Selects(entry->name) || entry->spec.revoked_at || !entry->status.reported_at) continue;
+    if (!request.Selects(entry->name) || entry->spec.revoked_at || !entry->status.reported_at)
+      continue;
     const auto last = stored_at.find(entry->name);
     if (last == stored_at.end()) {
       incomplete.push_back({entry.get()});
@@ -129,7 +144,8 @@ std::vector<IncompleteNode> FindIncompleteNodes(const RecordRequest& request, st
     const NodeView node = request.ViewOf(*entry);
     const bool is_behind = !node.IsConnected() || request.now - last->second > kMaxAgeOfRecords;
     if (is_behind && last->second < end)
-      incomplete.push_back({entry.get(), node.state == NodeState::kDown ? node.since : std::nullopt});
+      incomplete.push_back(
+          {entry.get(), node.state == NodeState::kDown ? node.since : std::nullopt});
   }
   return incomplete;
 }
@@ -137,19 +153,22 @@ std::vector<IncompleteNode> FindIncompleteNodes(const RecordRequest& request, st
 Result<net::HttpResponse> RespondWithJobs(store::SqlConnection& sql, const RecordRequest& request,
                                           const JobQuery& query) {
   const SelectedLogs selected = TRY(SelectLogs(sql, request));
-  FleetJobList list{TRY(ListJobs(sql, query, NodesOf(selected)))};
+  FleetJobList list{TRY(
+      ListJobs(sql, query, NodesOf(selected), std::bind_front(&RecordRequest::HasLeft, &request)))};
   for (JobOverview& job : list.jobs) {
     if (!request.sees_users) HideUser(job);
   }
   for (const IncompleteNode& node : FindIncompleteNodes(request, selected.logs, query.to))
     list.incomplete_nodes.push_back(node.entry->name);
-  return request.encoded ? api::EncodedResponse(wire::Encode(list)) : api::JsonResponse(api::JobListJson(list));
+  return request.encoded ? api::EncodedResponse(wire::Encode(list))
+                         : api::JsonResponse(api::JobListJson(list));
 }
 
 Result<net::HttpResponse> RespondWithJob(store::SqlConnection& sql, const RecordRequest& request,
                                          const JobQuery& query) {
   const NodeNames nodes = request.hosts ? NodesOf(TRY(SelectLogs(sql, request))) : std::nullopt;
-  std::optional<FleetJob> job = TRY(FindJob(sql, query, nodes));
+  std::optional<FleetJob> job =
+      TRY(FindJob(sql, query, nodes, std::bind_front(&RecordRequest::HasLeft, &request)));
   if (!job) {
     return Fail(ErrorCode::kUnknownJob,
                 fmt::format("there is no {}job {} on those nodes", query.run ? "such run of " : "",
@@ -160,9 +179,8 @@ Result<net::HttpResponse> RespondWithJob(store::SqlConnection& sql, const Record
   for (JobPart& part : job->parts) {
     if (!request.sees_users) HideUser(part.job);
     for (Event& fault : part.job.summary.faults) fault = WithoutDetails(std::move(fault));
-    const auto node = std::ranges::lower_bound(request.nodes, part.node, {}, &NodeEntry::name);
-    const bool is_connected = node != request.nodes.end() && (*node)->name == part.node &&
-                              request.ViewOf(**node).IsConnected();
+    const NodeEntry* node = request.Find(part.node);
+    const bool is_connected = node != nullptr && request.ViewOf(*node).IsConnected();
     if (part.job.state == JobState::kRunning && !is_connected)
       job->incomplete_nodes.push_back(part.node);
   }
@@ -170,20 +188,21 @@ Result<net::HttpResponse> RespondWithJob(store::SqlConnection& sql, const Record
                          : api::JsonResponse(api::FleetJobJson(*job));
 }
 
-/// Counts a down node's GPUs as out of service since it went down. Once the node is back, its own
-/// records say what became of that time.
-void AddDowntime(const NodeEntry& entry, WallTime since, WallTime now, const UsageQuery& query,
+/// Counts a down node's GPUs as out of service from `since` to `until`. Once the node is back, its
+/// own records say what became of that time.
+void AddDowntime(const NodeEntry& entry, WallTime since, WallTime until, const UsageQuery& query,
                  UsageReportBuilder& builder) {
   std::map<std::string_view, std::int64_t> gpus_by_model;
   for (const GpuSummary& gpu : entry.status.summary.gpus) ++gpus_by_model[gpu.identity.name];
-  for (Day day = std::max(query.first_day, DayOf(since)); day < query.end_day && StartOf(day) < now;
-       ++day) {
-    const std::int64_t down_ms =
-        Milliseconds(std::min(now, StartOf(day + 1))) - Milliseconds(std::max(since, StartOf(day)));
-    UsageReportBuilder::Entry downtime{.day = day, .node = entry.name, .kind = UsageKind::kOutOfService};
+  for (Day day = std::max(query.first_day, DayOf(since));
+       day < query.end_day && StartOf(day) < until; ++day) {
+    const std::int64_t down_ms = Milliseconds(std::min(until, StartOf(day + 1))) -
+                                 Milliseconds(std::max(since, StartOf(day)));
+    UsageReportBuilder::Entry downtime{
+        .day = day, .node = entry.name, .kind = UsageKind::kOutOfService};
     for (const auto& [model, gpus] : gpus_by_model) {
       downtime.model = model;
-      downtime.amounts.front() = std::max<std::int64_t>(down_ms, 0) * gpus;
+      downtime.amounts[kGpuTimeIndex] = std::max<std::int64_t>(down_ms, 0) * gpus;
       builder.Add(downtime);
     }
   }
@@ -196,9 +215,16 @@ Result<net::HttpResponse> RespondWithUsage(store::SqlConnection& sql, const Reco
   TRY(AddStoredUsage(sql, query, logs, is_whole_fleet, builder));
 
   std::vector<std::string> incomplete;
-  for (const auto& [entry, down_since] : FindIncompleteNodes(request, logs, StartOf(query.end_day))) {
+  for (const auto& [entry, down_since] :
+       FindIncompleteNodes(request, logs, StartOf(query.end_day))) {
     incomplete.push_back(entry->name);
     if (down_since) AddDowntime(*entry, *down_since, request.now, query, builder);
+  }
+
+  // Revoking a node that is down does not undo its downtime.
+  for (const auto& entry : request.nodes) {
+    if (entry->spec.revoked_at && !entry->status.connected && request.Selects(entry->name))
+      AddDowntime(*entry, entry->status.since, *entry->spec.revoked_at, query, builder);
   }
 
   UsageReport report = TRY(std::move(builder).Finish());

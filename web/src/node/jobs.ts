@@ -10,7 +10,8 @@ import {
   CHARTS_CAVEAT,
   summaryView,
   jobFacts,
-  jobTitle, jobUser,
+  jobTitle,
+  jobUser,
   meanUtilization,
   peakMemory,
 } from "../summary";

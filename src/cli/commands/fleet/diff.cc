@@ -120,6 +120,7 @@ std::string ShowDiff(const NodeDiff& diff) {
         "Compared {} of {}, and found {}.", compared, CountNodes(total),
         differing.empty() ? "no differences" : "differences on " + CountNodes(differing.size()));
   }
+  if (!diff.duplicate_uuids.empty()) verdict += " Some nodes report the same GPU.";
   return text + ShowDuplicates(diff.duplicate_uuids, terminal) +
          terminal.Wrap(verdict + (diff.simulated ? "  SIMULATED" : ""), TextStyle::kBold);
 }
