@@ -216,6 +216,7 @@ Result<> HistoryStore::Write(bool durable) {
 
 Result<> HistoryStore::NoteProgress() {
   std::vector<RecordKey> keys;
+  keys.reserve(changed_days_.size());
   for (const Day day : changed_days_) keys.push_back({RecordKind::kGpuDay, day});
   TRY(database_->Run("SELECT serial FROM jobs WHERE running", {}, [&](const SqlRow& row) {
     keys.push_back({RecordKind::kJob, row.Integer(0)});

@@ -305,6 +305,9 @@ void JobTracker::ChargeJobs(const Node& node, std::span<const DeviceInterval> in
     first = next;
   }
   if (resuming_ && !node.ready) return;
+  if (const auto before = std::exchange(charged_until_, node.taken_at);
+      before && FollowsPause(node, *before))
+    unobserved_for_ = unobserved_for_.value_or(GapCause::kPaused);
   if (!interrupted_until_) interrupted_until_ = node.taken_at + kTimeToKeepInterrupted;
   if (node.taken_at > *interrupted_until_) interrupted_.clear();
   if (std::exchange(resuming_, false)) {
@@ -327,8 +330,8 @@ void JobTracker::AdvanceJobs(const Node& node) {
     return shares->second.ShareOfIdleTime(job);
   };
   for (Job& job : running_) {
-    // It is not known yet whether an observed job outlasted the time without an agent.
-    if (job.IsObserved() && resuming_observed_) continue;
+    // It is not known yet whether an observed job outlasted the agent's absence or pause.
+    if (job.IsObserved() && unobserved_for_) continue;
     UsageSummary& summary = job.summary;
     const double seconds = Seconds(node.taken_at - job.started_at);
     const double added = seconds - std::exchange(summary.seconds, seconds);
@@ -349,7 +352,7 @@ void JobTracker::FollowObserved(const Node& node, std::vector<Job> observed,
   // After a pause of the agent, a GPU lists no processes until it has been read again.
   const auto is_unread = [](const Gpu& gpu) { return HasReason(gpu, "agent_resuming"); };
   if (resuming_ || std::ranges::any_of(node.gpus, is_unread)) return;
-  const bool resuming = std::exchange(resuming_observed_, false);
+  const std::optional<GapCause> resuming = std::exchange(unobserved_for_, std::nullopt);
   const auto find_now = [&](const Job& job) {
     return std::ranges::find_if(
         observed, [&](const Job& other) { return other.kind == job.kind && other.id == job.id; });
@@ -360,7 +363,7 @@ void JobTracker::FollowObserved(const Node& node, std::vector<Job> observed,
     if (find_now(job) == observed.end()) {
       End(running_.begin() + i, resuming ? JobState::kInterrupted : JobState::kStopped);
     } else if (resuming) {
-      AddGapUntil(job, node.taken_at);
+      AddGapUntil(job, node.taken_at, *resuming);
     }
   }
   if (resuming) AdvanceJobs(node);

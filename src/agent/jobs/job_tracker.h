@@ -141,7 +141,9 @@ class JobTracker {
   std::vector<Leftover> leftovers_;
   UsageBookings shared_activity_;
   bool resuming_ = true;  // It is true until the first ready snapshot after the agent's start.
-  bool resuming_observed_ = true;  // It is true until that snapshot's `FollowObserved`.
+  // Why the observed jobs have not been seen for a while. The next `FollowObserved` clears it.
+  std::optional<GapCause> unobserved_for_ = GapCause::kNoAgent;
+  std::optional<std::chrono::nanoseconds> charged_until_;
   bool started_unasked_ = false;
   bool sharing_ = false;
 };

@@ -109,6 +109,20 @@ TEST_F(ObservedJobsTest, ASharedGpusUtilizationIsTheDevicesOwn) {
   }
 }
 
+TEST_F(ObservedJobsTest, OnlyAPodThatOutlastsAPauseIsChargedForIt) {
+  node.gpus[0].claims = {{Pod("stays")}};
+  node.gpus[1].claims = {{Pod("ends")}};
+  RunFor(11s);
+  node.time += 1h;
+  node.taken_at += 1h;
+  node.gpus[1].claims.clear();
+  RunFor(1s);
+  EXPECT_EQ(accounting.Jobs().Running().front().summary.seconds, 3611);
+  const Job ended = accounting.Jobs().TakeEnded().at(0);
+  EXPECT_EQ(ended.summary.seconds, 10);
+  EXPECT_EQ(ended.state, JobState::kInterrupted);
+}
+
 TEST_F(ObservedJobsTest, ABatchJobInsideAPodIsChargedInsteadOfThePod) {
   node.gpus[0].claims = {{Pod("slurmd")}};
   RunFor(5s);

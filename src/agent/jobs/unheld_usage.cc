@@ -15,6 +15,8 @@ namespace gpuward::agent {
 namespace {
 
 constexpr std::size_t kCapacityChangesKept = 8;
+// A node that seems to have been off for longer had a wrong clock in one of the two boots.
+constexpr std::chrono::days kMaxTimeOff{400};
 
 /// A manual job only measures, so it does not keep a device from being free.
 bool IsHolder(const Job& job, DeviceRef device) {
@@ -130,7 +132,8 @@ void UnheldUsage::BookCapacity(const Node& node, std::span<const Job> running,
     bookings_.Add(capacity,
                   {.gpu_seconds = UnheldSecondsOf(gpu, running, node.taken_at, running_time)},
                   node.time, Seconds(running_time));
-    if (const double off_seconds = Seconds(elapsed - running_time); off_seconds > 0) {
+    if (const double off_seconds = Seconds(elapsed - running_time);
+        off_seconds > 0 && elapsed < kMaxTimeOff) {
       bookings_.Add({.kind = UsageKind::kOutOfService, .model = gpu.identity.name},
                     {.gpu_seconds = off_seconds}, node.time - running_time, off_seconds);
     }

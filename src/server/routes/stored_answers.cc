@@ -23,6 +23,7 @@ Result<NodeRecordFilter> FilterOf(const NodeEntry& node, const api::RequestParam
   NodeRecordFilter filter{node.name, from, to};
   if (!parameters.Text("gpu")) return filter;
   std::vector<Gpu> gpus;
+  gpus.reserve(node.status.summary.gpus.size());
   for (const GpuSummary& gpu : node.status.summary.gpus) gpus.push_back(gpu.AsGpu());
   for (const Gpu& gpu : SelectGpus(gpus, TRY(parameters.Selectors(gpus))))
     filter.uuids.push_back(gpu.identity.uuid);
