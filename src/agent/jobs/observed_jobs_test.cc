@@ -162,6 +162,10 @@ TEST(UnheldUsage, TheTimeWhileANodeWasOffIsOutOfServiceOnEachOfItsDays) {
   EXPECT_DOUBLE_EQ(booked.at({100, {UsageKind::kOutOfService}}).gpu_seconds, 3600);
   EXPECT_DOUBLE_EQ(booked.at({101, {UsageKind::kOutOfService}}).gpu_seconds, 7200);
   EXPECT_DOUBLE_EQ(booked.at({101, {UsageKind::kUnobserved}}).gpu_seconds, 60);
+
+  UnheldUsage after_wrong_clock(BookedUntil{"earlier boot", 5h, StartOf(100 - 400)});
+  after_wrong_clock.Book(node, {}, {}, "boot");
+  EXPECT_EQ(after_wrong_clock.Take().All().size(), 1);
 }
 
 }  // namespace
