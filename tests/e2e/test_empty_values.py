@@ -16,7 +16,10 @@ EMPTY_JSON = [*EMPTY_TEXTS, None, [], [""], [None], ["1", ""], ["1", None]]
 WITH_EMPTY_ITEM = ["1,", ",1", "1, ,2"]
 FREE_TEXT = {
     ("/v1/nodes/{node}/drain", "reason"),
-    *(("/internal/start-job", name) for name in ("name", "alias", "user", "cluster", "account", "partition")),
+    *(
+        ("/internal/start-job", name)
+        for name in ("name", "alias", "user", "cluster", "account", "partition")
+    ),
 }
 
 

@@ -50,7 +50,11 @@ void RecordSender::ReadNextBatch() {
   busy_ = true;
   changed_ = false;
   request_.with_progress = request_.after && SinceBoot() - progress_sent_at_ >= progress_period_;
-  if (request_.with_progress) progress_sent_at_ = SinceBoot();
+  if (request_.with_progress) {
+    // A shorter first period spreads out the nodes that have all reconnected at the same time.
+    const bool is_first = progress_sent_at_ == nanoseconds();
+    progress_sent_at_ = SinceBoot() - (is_first ? RandomDuration(progress_period_) : 0s);
+  }
   const auto batch = std::make_shared<Result<wire::RecordBatch>>();
   store_worker_.Post(
       [batch, request = request_](HistoryStore& history_store) {

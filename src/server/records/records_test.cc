@@ -119,6 +119,21 @@ TEST_F(RecordsTest, PartsAreOfOneJobOnlyIfTheirClusterAndTheirTimeAgree) {
   EXPECT_EQ(Jobs().at(1).gpu_hours, 2);
 }
 
+TEST_F(RecordsTest, PagesOfManyNodesJobsAreTheSameAsOfFewNodes) {
+  for (int node = 0; node < 30; ++node)
+    Append(fmt::format("n{}", node), {JobRecord(1, std::to_string(node), now - 2h + node * 1s)});
+  NodeNames nodes = NodeNames::value_type{"n3", "n7", "n8", "n20", "n29"};
+  const auto second_page = [&] {
+    std::string ids;
+    const auto jobs = ListJobs(sql, {.offset = 2, .limit = 2}, nodes, NoneHasLeft).value();
+    for (const JobOverview& job : jobs) ids += job.id + ' ';
+    return ids;
+  };
+  EXPECT_EQ(second_page(), "8 7 ");
+  for (int node = 100; node < 1000; ++node) nodes->insert(fmt::format("n{}", node));
+  EXPECT_EQ(second_page(), "8 7 ");
+}
+
 TEST_F(RecordsTest, AUsersManualJobsPushOutOnlyTheirOwn) {
   const auto limit = static_cast<std::int64_t>(Limit("A user's manual jobs on the server"));
   std::vector<EncodedRecord> records;
