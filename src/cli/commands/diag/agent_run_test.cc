@@ -18,6 +18,9 @@ struct ScriptedNode : NodeClient {
                       EventCursor& /*cursor*/) override {
     return Fail("unused");
   }
+  Result<NodeStats> ReadStats(const api::QueryParameters& /*period*/) override {
+    return Fail("unused");
+  }
   Result<StoredDiagRuns> ListDiagRuns(const api::QueryParameters& /*filters*/) override {
     return Fail("unused");
   }
