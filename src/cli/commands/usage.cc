@@ -34,10 +34,12 @@ Result<ExitStatus> ReportUsage(NodeSource& source, const CommonOptions& common,
     TRY(Print(api::UsageCsv(*report)));
   } else {
     const std::string subject = source.IsFleet() ? Join(common.nodes, ",") : "this node";
-    TRY(Print(common.json ? api::UsageJson(*report) : ShowUsageReport(*report, subject, Terminal::OfStdout())));
+    TRY(Print(common.json ? api::UsageJson(*report)
+                          : ShowUsageReport(*report, subject, Terminal::OfStdout())));
   }
   if (report->store_error.empty()) return ExitStatus::kDone;
-  return Fail("this report is incomplete, because some use cannot be stored or read: " + report->store_error);
+  return Fail("this report is incomplete, because some use cannot be stored or read: " +
+              report->store_error);
 }
 
 }  // namespace gpuward::cli
