@@ -67,7 +67,10 @@ void RecordSender::ReadNextBatch() {
 
 void RecordSender::Send(Result<wire::RecordBatch> batch) {
   // The agent already warns that its database cannot be used.
-  if (!batch) return RetryLater();
+  if (!batch) {
+    RetryLater();
+    return;
+  }
   if (request_.after && batch->through == batch->after) {
     busy_ = false;
     timer_.After(changed_ ? kSendDelay : progress_sent_at_ + progress_period_ - SinceBoot());
@@ -80,7 +83,10 @@ void RecordSender::Send(Result<wire::RecordBatch> batch) {
 
 void RecordSender::OnAck(const wire::RecordAck& ack) {
   progress_period_ = std::clamp(ack.progress_period, kMinProgressPeriod, kMaxProgressPeriod);
-  if (!ack.stored_through) return RetryLater();
+  if (!ack.stored_through) {
+    RetryLater();
+    return;
+  }
   request_.after = ack.stored_through;
   timer_.After(0s);
 }

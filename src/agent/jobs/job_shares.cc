@@ -73,7 +73,7 @@ double JobShares::ObservedShareOfProcess(const Process& process, const Job& job)
                                                                                               : 0;
   if (job.kind != JobKind::kPod) return 0;
   const Owner* pod = PodOf(process);
-  if (pod && JobIdOfPod(*pod) == job.id) return 1;
+  if (pod != nullptr && JobIdOfPod(*pod) == job.id) return 1;
   // Without kubelet's log files, a process's pod has no name to compare with the names in claims.
   const bool is_undecided = pod ? pod->pod_name.empty() && !job.labels.pod_namespace.empty()
                                 : !process.uid || MayWorkForJob(process);
