@@ -15,6 +15,7 @@ std::string ShowCost(double cost) { return fmt::format("{:.2f}", cost); }
 
 std::vector<TableColumn> ColumnsOf(const UsageReport& report) {
   std::vector<TableColumn> columns;
+  columns.reserve(report.query.by.size());
   for (const UsageKey key : report.query.by)
     columns.push_back({Upper(EnumName(key)), false, 0, 16});
   columns.insert(columns.end(), {{"GPU-HOURS", true},
@@ -38,7 +39,8 @@ std::vector<TableCell> RowOf(const UsageReport& report, const UsageRow& row, Tex
   cells.reserve(row.keys.size());
   for (std::size_t i = 0; const std::string& key : row.keys) {
     const bool is_model = report.query.by[i++] == UsageKey::kModel;
-    cells.push_back({key.empty() ? "-" : is_model ? ShortName(key) : key, style});
+    const std::string text = is_model ? ShortName(key) : key;
+    cells.push_back({text.empty() ? "-" : text, style});
   }
   add(row.GpuHours(), ShowHours);
   add(row.IdleGpuHours(), ShowHours);

@@ -45,12 +45,19 @@ def test_the_agents_description_is_valid(node):
 
 def test_the_description_is_valid_and_every_answer_fits_it(fleet):
     server = fleet.add_server()
-    fleet.add_node("gpu01")
+    node = fleet.add_node("gpu01")
+    node.run("job", "start", "train")
+    uuid = node.json()["gpus"][0]["uuid"]
+    until(lambda: server.request("GET", "/v1/job", id="train").status == 200)
+    until(lambda: server.request("GET", "/v1/card", id=uuid).status == 200)
+    node.run("job", "stop", "train")
     assert lint(server.request("GET", "/metrics").text.encode()).returncode == 0
     description = server.request("GET", "/openapi.json").json
     given = {
         "/v1/nodes/{node}/commands": {"gpu": 0, "power_limit": 300},
         "/v1/declarations": {"node": "gpu01", "gpus": 3},
+        "/v1/job": {"id": "train"},
+        "/v1/card": {"id": uuid},
     }
     answers = []
     for path, operations in description["paths"].items():
