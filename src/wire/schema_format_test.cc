@@ -192,15 +192,30 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
                     SomeProcess(),
                     "c",
                     true};
-  const UsageSummary summary{WallTime(1ns),
-                             WallTime(2ns),
-                             3,
-                             {{"a", "b", 1, "c", "d", 2, usage, true, 3, 4, 5, "e"}},
-                             {event},
-                             4,
-                             {{WallTime(1ns), WallTime(2ns), GapCause::kDetached}}};
-  const Job job{1,  JobKind::kSlurm, "a", 2, "b", "c", 3, "d", JobState::kRequeued, {"e"}, "f", 4ns,
-                {}, {SomeProcess()}, true};
+  const UsageSummary summary{
+      WallTime(1ns),
+      WallTime(2ns),
+      3,
+      {{"a", "b", 1, "c", "d", 2, usage, true, 3, 4, 5, "e", 6, 7, {1, {2}, {3}, {4}, {5}, {6}}}},
+      {event},
+      4,
+      {{WallTime(1ns), WallTime(2ns), GapCause::kDetached}}};
+  const Job job{1,
+                JobKind::kSlurm,
+                "a",
+                2,
+                "b",
+                "c",
+                3,
+                "d",
+                JobState::kRequeued,
+                {"e"},
+                "f",
+                4ns,
+                {},
+                {SomeProcess()},
+                true,
+                {"a", "b", "c", "d", "e", 1}};
   const std::string event_json = R"({id: 1, kind: 2, cause: 1, index: 2, uuid: "a",
       partition_uuid: "b", health: 4, xid: 3, detail: "c", process_withheld: true, reason: )" +
                                  ReasonJson() + ", process: " + ProcessJson() + "}";
@@ -208,17 +223,23 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
       "[{{metric: {}, seconds: 1, min: 2, mean: 3, max: 4, max_at_unix_ns: 5}},"
       " {{metric: {}, missing: 2}}]",
       std::to_underlying(kStatisticMetrics[0]), std::to_underlying(kStatisticMetrics[1]));
-  ExpectSame("Records", UsageReply{summary, {job}, {event}, "w"}, DecodeRecord<UsageReply>,
-             R"({warning: "w", summary: {start_unix_ns: 1, end_unix_ns: 2, seconds: 3,
+  ExpectSame("Records", UsageReply{summary, {job}, {event}, "w", WallTime(1ns)},
+             DecodeRecord<UsageReply>,
+             R"({warning: "w", as_of_unix_ns: 1,
+      summary: {start_unix_ns: 1, end_unix_ns: 2, seconds: 3,
       fault_count: 4, gaps: [{start_unix_ns: 1, end_unix_ns: 2, cause: 2}],
       accounts: [{gpu_uuid: "a", partition_uuid: "b", index: 1, name: "c", profile: "d", size: 2,
         by_process: true, shared_seconds: 3, divisions: 4, gpu_instance: 5, serial: "e",
+        absent_seconds: 6, others_seconds: 7, timeline: {step_seconds: 1, seconds: [2],
+          utilization: [3], sm_active: [4], power_watts: [5], peak_memory_bytes: [6]},
         usage: {seconds: 1, first_unix_ns: 2, last_unix_ns: 3, energy_joules: 4, idle_seconds: 5,
           throttled_seconds: 6, power_throttled_seconds: 7, thermal_throttled_seconds: 8,
           metrics: )" +
                  metrics_json + "}}], faults: [" + event_json + "]}, events: [" + event_json + R"(],
       jobs: [{serial: 1, kind: 1, id: "a", run: 2, name: "b", alias: "c", uid: 3, user: "d",
         state: 2, devices: ["e"], boot_id: "f", started_at_ns: 4, summary: {}, has_cgroup: true,
+        labels: {cluster: "a", account: "b", partition: "c", pod_namespace: "d", workload: "e",
+          restart_count: 1},
         leftovers: [)" +
                  ProcessJson() + "]}]}");
 }
@@ -235,7 +256,8 @@ TEST(SchemaFormat, AHealthRecordHasTheFieldsOfItsSchema) {
                             {{WallTime(10ns), "o"}},
                             {{"c", "d"}},
                             {{"t", "", ""}},
-                            WallTime(11ns)};
+                            WallTime(11ns),
+                            WallTime(12ns)};
   const HostHealthRecord host{{{"r", "", ""}}, {{{"h", "", ""}, 2ns}}, {{"p", "q"}}};
   ExpectSame("HealthRecord", NodeHealthRecord{"a", 1, {gpu}, {{.serial = "r"}}, host, {"e"}},
              DecodeRecord<NodeHealthRecord>,
@@ -248,7 +270,7 @@ TEST(SchemaFormat, AHealthRecordHasTheFieldsOfItsSchema) {
         expected_links: 8, fatal_faults: [{time_unix_ns: 9, code: "f"}], accepted_fewer_links: true,
         ongoing_faults: [{time_unix_ns: 10, code: "o"}],
         commanded_settings: [{key: "c", value: "d"}], diag_findings: [{code: "t"}],
-        tested_at_unix_ns: 11, identity: )" +
+        tested_at_unix_ns: 11, new_start_at_unix_ns: 12, identity: )" +
                  IdentityJson() + ", announced: [" + ReasonJson() + "]}]}");
 }
 
