@@ -73,7 +73,10 @@ void UsageBookings::Add(const UsageOwner& owner, const UsageAmounts& amounts, Wa
   const auto length = duration_cast<WallTime::duration>(
       std::chrono::duration<double>(seconds > 0 ? std::min(seconds, kMaxBookingSeconds) : 0));
   const WallTime start = end - length;
-  if (DayOf(start) == DayOf(end)) return entries_[{DayOf(end), owner}].Add(amounts);
+  if (DayOf(start) == DayOf(end)) {
+    entries_[{DayOf(end), owner}].Add(amounts);
+    return;
+  }
   for (Day day = DayOf(start); StartOf(day) < end; ++day) {
     const auto within = std::min(end, StartOf(day + 1)) - std::max(start, StartOf(day));
     entries_[{day, owner}].Add(amounts, Seconds(within) / Seconds(length));

@@ -107,8 +107,7 @@ void UsageReportBuilder::Add(const Entry& entry) {
   AddTo(row->second, entry, cost);
 }
 
-void UsageReportBuilder::AddTo(UsageRow& row, const Entry& entry,
-                               std::optional<double> cost) const {
+void UsageReportBuilder::AddTo(UsageRow& row, const Entry& entry, std::optional<double> cost) {
   const auto gpu_time = static_cast<double>(entry.amounts[kGpuTimeIndex]);
   switch (entry.kind) {
     case UsageKind::kUsed:

@@ -93,7 +93,7 @@ class UsageReportBuilder {
 
  private:
   /// Adds the entry to a row whose amounts are still in thousandths.
-  void AddTo(UsageRow& row, const Entry& entry, std::optional<double> cost) const;
+  static void AddTo(UsageRow& row, const Entry& entry, std::optional<double> cost);
   std::optional<double> CostOf(const Entry& entry);
   std::string_view ValueOf(const Entry& entry, UsageKey key);
   UsageRow NewRow() const;
