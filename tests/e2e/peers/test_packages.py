@@ -78,7 +78,7 @@ COMPLETIONS = [
     ("gpuward job show --js", ["--json"]),
     ("gpuward nodes remove --g", []),
     ("gpuward nodes remove --stat", ["--state-dir"]),
-    ("gpuward job list --a", []),
+    ("gpuward job list --a", ["--account"]),
     ("gpuward watch --format ", ["csv", "json", "table"]),
 ]
 
