@@ -1,7 +1,7 @@
 // Runs all work on the nodes' records, on three threads with a database connection each: one
 // writes, one answers short queries, and one answers long ones. None of them is the thread that
-// checks tokens and stores commands. Call it on the event loop's thread, where the results arrive
-// too.
+// checks tokens and stores commands. Call the service on the event loop's thread, where the results
+// arrive too.
 #pragma once
 
 #include <deque>
@@ -24,7 +24,7 @@ class RecordService {
                 RecordLimits limits);
   ~RecordService();
 
-  /// Never calls `done` before it has returned.
+  /// Queues the batch. `done` is always called later, and never from within `Store`.
   void Store(NodeBatch batch, BatchCallback done);
 
   /// These return an object to `co_await` for the `Result` of `work`, a function of an

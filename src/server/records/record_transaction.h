@@ -1,5 +1,6 @@
-// The transaction in which records are added or deleted. Only one replica at a time can have one
-// open, so its code may read a row and then write it. It blocks on the database.
+// The transaction in which records are added or deleted. Only one replica at a time can have such a
+// transaction open, so no other replica changes a row between a read and a write. These functions
+// block on the database.
 #pragma once
 
 #include <functional>
@@ -18,8 +19,9 @@ struct RecordTransaction {
   /// it does not fall when rows are deleted.
   std::int64_t bytes = 0;
   std::int64_t last_id = 0;  ///< The highest ID that a job or a log has been given.
-  /// A later time than this comes from a wrong clock. It allows for the latest day of any usage,
-  /// so that a server whose own clock has jumped back neither drops nor backdates records.
+  /// A later time than this comes from a wrong clock. This limit also follows the latest day of the
+  /// stored usage, so that a server whose clock has jumped back neither drops nor backdates
+  /// records.
   WallTime latest_plausible_time = {};
 };
 
