@@ -229,8 +229,11 @@ def test_a_node_that_joins_under_a_new_name_is_not_counted_twice(fleet):
     node.env["NODE_NAME"] = "gpu09"
     node.stop()
     fleet.join(node)
+    # What the node records before it first connects under its new name must arrive too.
+    server.stop()
     node.restart()
     run_slurm_job([node], "2")
+    server.launch(*server.flags)
     await_stopped(server, 2)
     assert [(job["id"], job["nodes"]) for job in jobs(server)] == [
         ("2", ["gpu09"]),

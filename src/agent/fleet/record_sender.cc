@@ -25,9 +25,16 @@ RecordSender::RecordSender(net::EventLoop& loop, StoreWorker& store_worker,
       connection_(connection),
       timer_(loop, [this] { ReadNextBatch(); }) {}
 
-void RecordSender::Start(std::string node, bool simulated) {
+void RecordSender::SetNodeName(const std::string& node) {
+  request_.node = node;
+  // If this fails, `NextBatch` tries again before anything is sent.
+  store_worker_.Post(
+      [node](HistoryStore& history_store) { std::ignore = history_store.SetNodeName(node); },
+      [] {});
+}
+
+void RecordSender::Start(bool simulated) {
   Stop();
-  request_.node = std::move(node);
   request_.after.reset();
   simulated_ = simulated;
   started_ = true;

@@ -13,8 +13,12 @@ class RecordSender {
   /// The references must outlive the sender.
   RecordSender(net::EventLoop& loop, StoreWorker& store_worker, FleetConnection& connection);
 
+  /// Call this as soon as the node's name in its fleet is known. Whatever is saved afterwards is
+  /// sent under that name, however much later the node connects.
+  void SetNodeName(const std::string& node);
+
   /// Starts over on a new connection, to a server that keeps records.
-  void Start(std::string node, bool simulated);
+  void Start(bool simulated);
   /// Sends nothing more until the next `Start`.
   void Stop();
 

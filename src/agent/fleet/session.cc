@@ -66,7 +66,9 @@ void FleetSession::LoadEnrolment() {
   if (loaded && loaded->key == enrolment_.key) return;
   const Result<> enrolled = loaded ? fleet_connection_.Connect(*loaded) : Failure(loaded.error());
   load_error_ = enrolled ? "" : MessageWithHint(enrolled.error());
-  if (enrolled) enrolment_ = *loaded;
+  if (!enrolled) return;
+  enrolment_ = *loaded;
+  record_sender_.SetNodeName(enrolment_.node);
 }
 
 std::string FleetSession::ConnectionWarning() const {
@@ -137,9 +139,8 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
     }
     setup_.expect(std::move(expected));
     SendReceiptsSoon();
-    message.welcome->keeps_records
-        ? record_sender_.Start(enrolment_.node, !node_->simulation.empty())
-        : record_sender_.Stop();
+    message.welcome->keeps_records ? record_sender_.Start(!node_->simulation.empty())
+                                   : record_sender_.Stop();
   }
   if (message.record_ack) record_sender_.OnAck(*message.record_ack);
   if (message.drained) setup_.set_drained(*message.drained);

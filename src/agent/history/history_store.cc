@@ -230,10 +230,14 @@ Result<> HistoryStore::NoteProgress() {
   return {};
 }
 
-Result<wire::RecordBatch> HistoryStore::NextBatch(const BatchRequest& request) {
+Result<> HistoryStore::SetNodeName(const std::string& node) {
   if (!database_ || disabled_ || database_->Version() < kVersionWithDailyUsage)
     return Fail("nothing is being stored");
-  TRY(UseNodeName(*database_, request.node));
+  return UseNodeName(*database_, node);
+}
+
+Result<wire::RecordBatch> HistoryStore::NextBatch(const BatchRequest& request) {
+  TRY(SetNodeName(request.node));
   // On a full disk this fails, and what has been stored can still be sent.
   if (request.with_progress) std::ignore = NoteProgress();
   return ReadBatch(*database_, request);

@@ -118,6 +118,9 @@ class HistoryStore {
   std::optional<Day> ForEachDailyUsage(Day first, Day end,
                                        const std::function<void(const DailyUsage&)>& each);
 
+  /// Ties the change log to the node's name in its fleet, as `UseNodeName` explains.
+  Result<> SetNodeName(const std::string& node);
+
   /// Returns the next records for the fleet's server. Records that wait in memory are not included.
   Result<wire::RecordBatch> NextBatch(const BatchRequest& request);
 
