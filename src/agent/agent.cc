@@ -59,6 +59,7 @@ Node Agent::Collect() {
                 config_.file, config_error_, config_.nvml_library, config_.sysroot, pid_namespace}};
   node.agent.cuda_library = setup_.machine.cuda_library;
   node.agent.opencl_library = setup_.machine.opencl_library;
+  node.agent.diagnose_after = config_.policy.diagnose_after;
   node.agent.warnings.insert(node.agent.warnings.end(), reload_warnings_.begin(),
                              reload_warnings_.end());
   sampler_.Collect(node);

@@ -86,6 +86,8 @@ struct NodePolicy {
   std::int64_t history_bytes = std::int64_t{512} << 20;
   std::optional<bool> send_user_names;  ///< Use `SendsUserNames`, which supplies the default.
   Prices prices;
+  /// How long a job's stall, or a difference between its GPUs, must last before it is diagnosed.
+  std::chrono::nanoseconds diagnose_after = std::chrono::minutes(4);
 };
 
 /// The TCP address on which the agent serves HTTP.

@@ -23,6 +23,17 @@ Result<> ApplyFilters(const DocumentValue& section, NodePolicy& policy) {
   return {};
 }
 
+Result<> ApplyJobs(const DocumentValue& section, NodePolicy& policy) {
+  using namespace std::chrono_literals;
+  TRY(section.AllowOnly({"diagnose_after"}));
+  for (const DocumentValue& value : section.children) {
+    policy.diagnose_after = TRY(ParseValue(value, ParseDuration));
+    if (policy.diagnose_after < 5s || policy.diagnose_after > 6h)
+      return value.Reject("this time must be from 5s to 6h", "the default is 4m");
+  }
+  return {};
+}
+
 Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   TRY(ApplyFilters(section, policy));
   if (const DocumentValue* collect = section.Find("collect")) {
@@ -45,6 +56,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   if (const DocumentValue* control = section.Find("control"))
     TRY(ApplyControl(*control, policy.control));
   if (const DocumentValue* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
+  if (const DocumentValue* jobs = section.Find("jobs")) TRY(ApplyJobs(*jobs, policy));
   if (const DocumentValue* privacy = section.Find("privacy")) {
     policy.privacy = TRY(ReadWord<Privacy>(*privacy));
   }
@@ -60,7 +72,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
 
 Result<bool> MatchesNode(const DocumentValue& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
-                       "history", "control", "fleet"}));
+                       "history", "control", "fleet", "jobs"}));
   const DocumentValue* name = entry.Find("name");
   if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -119,6 +131,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                      {"resources", "kube"},
                                      {"monitoring", "kube"},
                                      {"send_user_names", "fleet"},
+                                     {"diagnose_after", "jobs"},
                                      {"gpu_hour", "prices"},
                                      {"kilowatt_hour", "prices"},
                                      {"currency", "prices"}}) {
@@ -127,9 +140,9 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                fmt::format("indent it under \"{}:\"", section));
     }
   }
-  std::vector<std::string_view> keys{"version", "devices", "kube",   "collect",
-                                     "metrics", "privacy", "health", "history",
-                                     "control", "nodes",   "fleet",  "prices"};
+  std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
+                                     "privacy", "health",  "history", "control", "nodes",
+                                     "fleet",   "prices",  "jobs"};
   for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }

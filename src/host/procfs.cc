@@ -16,7 +16,11 @@ std::string OwnPidNamespace() { return LinkTarget("/proc/self/ns/pid"); }
 
 std::optional<ProcessStat> ReadProcessStat(const std::string& directory) {
   // Fields are counted from the end of the name, because the name may hold spaces and brackets.
+  constexpr std::size_t kState = 0;
   constexpr std::size_t kParent = 1;
+  // Each of these two is a time in user mode, and is followed by the time in the kernel.
+  constexpr std::size_t kCpuTime = 11;
+  constexpr std::size_t kReapedCpuTime = 13;
   constexpr std::size_t kStart = 19;
   const Fd file(open((directory + "/stat").c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::array<char, 1024> bytes;
@@ -28,7 +32,12 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& directory) {
   const auto ticks = ParseUnsigned(fields[kStart]);
   if (!parent || !ticks) return std::nullopt;
   const std::uint64_t tick = 1'000'000'000 / sysconf(_SC_CLK_TCK);
-  return ProcessStat{static_cast<pid_t>(*parent), std::chrono::nanoseconds(*ticks * tick)};
+  const auto cpu_time_at = [&](std::size_t field) {
+    return std::chrono::nanoseconds(tick * (ParseUnsigned(fields[field]).value_or(0) +
+                                            ParseUnsigned(fields[field + 1]).value_or(0)));
+  };
+  return ProcessStat{static_cast<pid_t>(*parent), std::chrono::nanoseconds(*ticks * tick),
+                     cpu_time_at(kCpuTime), cpu_time_at(kReapedCpuTime), fields[kState] == "D"};
 }
 
 std::optional<std::uint32_t> RealUid(std::string_view status) {

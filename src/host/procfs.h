@@ -22,6 +22,9 @@ struct ProcessStat {
   pid_t parent;
   /// The start time since boot. With the PID, it identifies one process even if the PID is reused.
   std::chrono::nanoseconds started_at;
+  std::chrono::nanoseconds cpu_time{};         ///< The CPU time of all its threads, so far.
+  std::chrono::nanoseconds reaped_cpu_time{};  ///< The CPU time of the children that it has reaped.
+  bool waits_for_io = false;                   ///< Its main thread is in uninterruptible sleep.
 };
 
 /// Reads a process's `stat` file. `directory` is the process's directory, such as "/proc/42".

@@ -32,9 +32,11 @@ inline constexpr std::string_view kDriverUnusableCode = "driver_unusable";
 inline constexpr std::string_view kOverShareCodePrefix = "over_share:";
 
 /// Whether an event raises a finding, clears a finding, reports an Xid, or reports any other error
-/// from the kernel log.
-enum class EventKind : std::uint8_t { kRaised, kCleared, kXid, kKernel };
-constexpr auto EnumNamesOf(EventKind) { return NameList("raised", "cleared", "xid", "kernel"); }
+/// from the kernel log. The last two kinds raise and clear a diagnosis of a running job.
+enum class EventKind : std::uint8_t { kRaised, kCleared, kXid, kKernel, kJobRaised, kJobCleared };
+constexpr auto EnumNamesOf(EventKind) {
+  return NameList("raised", "cleared", "xid", "kernel", "job_raised", "job_cleared");
+}
 
 /// An entry in the node's health log: a finding was raised or cleared, or a driver reported an
 /// error.
@@ -51,7 +53,13 @@ struct Event {
   std::optional<Process> process = {};
   std::string detail = {};        ///< The kernel's message, which can name a process.
   bool process_withheld = false;  ///< `process` is hidden, as it belongs to another user.
+  // These two name the job of a `kJobRaised` or `kJobCleared` event.
+  std::string job_id = {};
+  std::optional<std::uint32_t> job_uid = {};
 
+  bool IsAboutJob() const {
+    return kind == EventKind::kJobRaised || kind == EventKind::kJobCleared;
+  }
   bool operator==(const Event&) const = default;
 };
 

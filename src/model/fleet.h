@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "model/job_activity.h"
 #include "model/node.h"
 
 namespace gpuward {
@@ -78,6 +79,7 @@ struct NodeSummary {
   std::vector<std::string> excluded_uuids = {};
   std::vector<HealthReason> findings = {};  ///< The findings of the node itself, worst first.
   bool runs_diag = false;  ///< The agent's release knows the actions of `gpuward diag`.
+  std::vector<JobActivity> jobs = {};
 };
 
 NodeSummary SummarizeNode(const Node& node);

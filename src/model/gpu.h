@@ -73,11 +73,20 @@ struct Attribute {
 enum class ContextKind : std::uint8_t { kCompute, kGraphics, kMps };
 constexpr auto EnumNamesOf(ContextKind) { return NameList("compute", "graphics", "mps"); }
 
-/// The system that started an `Owner`: a batch scheduler, Kubernetes, a container runtime or
-/// `gpuward diag`.
-enum class OwnerKind : std::uint8_t { kSlurm, kTorque, kPod, kContainer, kOther, kDiag, kPbs };
+/// The system that started an `Owner`: a batch scheduler, Kubernetes, a container runtime,
+/// `gpuward diag` or `gpuward run --gpus`.
+enum class OwnerKind : std::uint8_t {
+  kSlurm,
+  kTorque,
+  kPod,
+  kContainer,
+  kOther,
+  kDiag,
+  kPbs,
+  kRun
+};
 constexpr auto EnumNamesOf(OwnerKind) {
-  return NameList("slurm", "torque", "pod", "container", "other", "diag", "pbs");
+  return NameList("slurm", "torque", "pod", "container", "other", "diag", "pbs", "run");
 }
 
 /// The batch job, pod, container or diagnostic run to which a process or a claim belongs.
@@ -135,6 +144,10 @@ struct Process {
   /// The start time since boot, which distinguishes two processes that had the same PID.
   std::chrono::nanoseconds started_at{};
   std::vector<Owner> owners = {};  ///< A batch job comes first, and then a pod or a container.
+  /// The time since boot from which the process has been seen to do no work on the device. It is
+  /// empty if the process is working, or if the readings do not show whether it is.
+  std::optional<std::chrono::nanoseconds> idle_since = {};
+  std::optional<double> cpu_cores = {};  ///< How many CPUs the process has kept busy lately.
 
   bool operator==(const Process&) const = default;
 };

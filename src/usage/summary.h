@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/diagnosis.h"
 #include "model/event.h"
 #include "usage/timeline.h"
 #include "usage/usage.h"
@@ -66,6 +67,16 @@ struct Gap {
   GapCause cause = GapCause::kNoAgent;
 };
 
+/// What a job or a command has done with the node's CPUs.
+struct CpuUsage {
+  double seconds = 0;  ///< How long the CPU use was measured. If this is 0, nothing is known.
+  double cpu_seconds = 0;
+  std::optional<double> limit_cores = {};  ///< How many CPUs it was allowed to keep busy.
+  // How long its cgroup was throttled, and how long some of its processes waited for I/O.
+  std::optional<double> throttled_seconds = {};
+  std::optional<double> io_wait_seconds = {};
+};
+
 /// What a job, a command or a whole node did with its devices from `start` to `end`.
 struct UsageSummary {
   WallTime start = {};
@@ -76,6 +87,9 @@ struct UsageSummary {
   std::int64_t fault_count = 0;             ///< The count includes the faults that are not listed.
   std::vector<Gap> gaps = {};
   bool faults_unknown = false;  ///< Events could not be read, so there may be more faults.
+  // These two are set only for a job or a command.
+  CpuUsage cpu = {};
+  JobDiagnoses diagnoses = {};
 
   static constexpr std::size_t kMaxFaults = 20;
   static constexpr std::size_t kMaxGaps = 50;

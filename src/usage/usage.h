@@ -15,7 +15,9 @@ namespace gpuward {
 inline constexpr std::array kStatisticMetrics{
     Metric::kUtilization, Metric::kSmActive,  Metric::kMemoryBusy,
     Metric::kMemoryUsed,  Metric::kPower,     Metric::kHotspotTemperature,
-    Metric::kTemperature, Metric::kCoreClock, Metric::kTensorActive};
+    Metric::kTemperature, Metric::kCoreClock, Metric::kTensorActive,
+    Metric::kLinkTx,      Metric::kLinkRx,    Metric::kPcieTx,
+    Metric::kPcieRx};
 
 /// Returns the metric's position in `kStatisticMetrics`, or the array's size if the metric is not
 /// there.
@@ -32,10 +34,14 @@ enum class UsageTotal : std::uint8_t {
   kIdle,
   kThrottled,
   kPowerThrottled,
-  kThermalThrottled
+  kThermalThrottled,
+  /// The time in which power or heat held the clock down, weighted by the share of the maximum
+  /// clock that was lost.
+  kClockLost,
+  kStuck,  ///< The time in which a job was stuck. It is part of `kIdle` too.
 };
 constexpr auto EnumNamesOf(UsageTotal) {
-  return NameList("energy", "idle", "any", "power", "thermal");
+  return NameList("energy", "idle", "any", "power", "thermal", "clock_lost", "stuck");
 }
 
 /// Holds a sum for each `UsageTotal`. A sum is unknown, and not zero, until something is added to

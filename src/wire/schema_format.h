@@ -22,12 +22,12 @@ struct SchemaFormat {
 
   /// Stands in for an enum value that a later release added. It is the most cautious known value.
   template <typename Enum>
-  static constexpr Enum kFallback = std::get<Enum>(
-      std::tuple{Allocation::kUnavailable, FaultCause::kUnknown, ComputeMode::kUnknown,
-                 DriverState::kError, EngineKind::kOther, EventKind::kRaised, GapCause::kNoReadings,
-                 Health::kFailed, JobKind::kManual, JobState::kStopped, Missing::kError,
-                 OwnerKind::kOther, PcieDistance::kUnknown, SnapshotOrigin::kAgent, Vendor{},
-                 ProcessVisibility::kNone, CheckState::kUnknown});
+  static constexpr Enum kFallback = std::get<Enum>(std::tuple{
+      Allocation::kUnavailable, FaultCause::kUnknown, ComputeMode::kUnknown, DriverState::kError,
+      EngineKind::kOther, EventKind::kRaised, GapCause::kNoReadings, Health::kFailed,
+      JobKind::kManual, JobState::kStopped, Missing::kError, OwnerKind::kOther,
+      PcieDistance::kUnknown, SnapshotOrigin::kAgent, Vendor{}, ProcessVisibility::kNone,
+      CheckState::kUnknown, DiagnosisCode::kWouldFitSmaller, MissingEvidence::kCpuUse});
 };
 
 /// The table `Readings`, which holds only the values that are present.
@@ -113,7 +113,9 @@ inline constexpr std::tuple kFields<Process, SchemaFormat>{&Process::pid,
                                                            &Process::uid,
                                                            &Process::user,
                                                            &Process::started_at,
-                                                           &Process::owners};
+                                                           &Process::owners,
+                                                           &Process::idle_since,
+                                                           &Process::cpu_cores};
 template <>
 inline constexpr std::tuple kFields<MemorySample, SchemaFormat>{
     &MemorySample::at, &MemorySample::partition_uuid, &MemorySample::memory_used_bytes,

@@ -63,12 +63,13 @@ void ExpectSame(const std::string& root, const T& value, Decoder decode, const s
 
 // Within a table, no two fields of one type have the same value, so a swap cannot go unnoticed.
 Process SomeProcess() {
-  return {1, 2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}}};
+  return {1, 2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}}, 7ns, 8};
 }
 std::string ProcessJson() {
   return R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
     utilization_ratio: 4, name: "b", uid: 5, user: "c", started_at_ns: 6, owners: [{kind: 2,
-    id: "d", pod_namespace: "e", pod_name: "f", container_name: "g", container_id: "h"}]})";
+    id: "d", pod_namespace: "e", pod_name: "f", container_name: "g", container_id: "h"}],
+    idle_since_ns: 7, cpu_cores: 8})";
 }
 
 HealthReason SomeReason() { return {"a", "b", "c", WallTime(1ns), Health::kOk}; }
@@ -125,7 +126,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                   {{Vendor{1}, DriverState::kAbsent, "a", "b", "c", "d"}},
                   {gpu},
                   ProcessVisibility::kNone,
-                  {1, "a", "b", "c", {"d"}, "e", "f", "g", "h", "i", "j", "k", "l", "m", "n"},
+                  {1, "a", "b", "c", {"d"}, "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", 2ns},
                   {SomeReason()},
                   {{"m", true}},
                   {CheckState::kNoReadings}};
@@ -137,7 +138,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
       agent: {pid: 1, version: "a", url: "b", fingerprint: "c", warnings: ["d"], config_file: "e",
               config_error: "f", nvml_library: "g", sysroot: "h", pid_namespace: "i",
               store_error: "j", kernel_log_error: "k", pci_scan_error: "l",
-              cuda_library: "m", opencl_library: "n"},
+              cuda_library: "m", opencl_library: "n", diagnose_after_ns: 2},
       findings: [{code: "a", message: "b", action: "c", since_unix_ns: 1, severity: 0}],
       network_ports: [{name: "m", active: true}], checks: [2],
       gpus: [{vendor: 1, index: 3, ordinal: 4, health: 4, allocation: 2, notices: [{code: "n"}],
@@ -191,7 +192,9 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
                     3,
                     SomeProcess(),
                     "c",
-                    true};
+                    true,
+                    "j",
+                    4};
   const UsageSummary summary{
       WallTime(1ns),
       WallTime(2ns),
@@ -199,7 +202,21 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
       {{"a", "b", 1, "c", "d", 2, usage, true, 3, 4, 5, "e", 6, 7, {1, {2}, {3}, {4}, {5}, {6}}}},
       {event},
       4,
-      {{WallTime(1ns), WallTime(2ns), GapCause::kDetached}}};
+      {{WallTime(1ns), WallTime(2ns), GapCause::kDetached}},
+      false,
+      {1, 2, 3, 4, 5},
+      {{{DiagnosisCode::kStraggler,
+         WallTime(2ns),
+         WallTime(3ns),
+         true,
+         {{"a", 1, 2, "b"}},
+         "c",
+         "d",
+         4,
+         WallTime(5ns)}},
+       1,
+       2,
+       {MissingEvidence::kSmActivity}}};
   const Job job{1,
                 JobKind::kSlurm,
                 "a",
@@ -217,7 +234,8 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
                 true,
                 {"a", "b", "c", "d", "e", 1}};
   const std::string event_json = R"({id: 1, kind: 2, cause: 1, index: 2, uuid: "a",
-      partition_uuid: "b", health: 4, xid: 3, detail: "c", process_withheld: true, reason: )" +
+      partition_uuid: "b", health: 4, xid: 3, detail: "c", process_withheld: true,
+      job_id: "j", job_uid: 4, reason: )" +
                                  ReasonJson() + ", process: " + ProcessJson() + "}";
   const std::string metrics_json = fmt::format(
       "[{{metric: {}, seconds: 1, min: 2, mean: 3, max: 4, max_at_unix_ns: 5}},"
@@ -228,12 +246,17 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
              R"({warning: "w", as_of_unix_ns: 1,
       summary: {start_unix_ns: 1, end_unix_ns: 2, seconds: 3,
       fault_count: 4, gaps: [{start_unix_ns: 1, end_unix_ns: 2, cause: 2}],
+      cpu: {seconds: 1, cpu_seconds: 2, limit_cores: 3, throttled_seconds: 4, io_wait_seconds: 5},
+      diagnoses: {examined_seconds: 1, required_seconds: 2, missing: [1], found: [{code: 1,
+        start_unix_ns: 2, end_unix_ns: 3, ongoing: true, evidence: "c", advice: "d", weight: 4,
+        runs_out_at_unix_ns: 5, gpus: [{uuid: "a", index: 1, rank: 2, node: "b"}]}]},
       accounts: [{gpu_uuid: "a", partition_uuid: "b", index: 1, name: "c", profile: "d", size: 2,
         by_process: true, shared_seconds: 3, divisions: 4, gpu_instance: 5, serial: "e",
         absent_seconds: 6, others_seconds: 7, timeline: {step_seconds: 1, seconds: [2],
           utilization: [3], sm_active: [4], power_watts: [5], peak_memory_bytes: [6]},
         usage: {seconds: 1, first_unix_ns: 2, last_unix_ns: 3, energy_joules: 4, idle_seconds: 5,
           throttled_seconds: 6, power_throttled_seconds: 7, thermal_throttled_seconds: 8,
+          clock_lost_seconds: 9, stuck_seconds: 10,
           metrics: )" +
                  metrics_json + "}}], faults: [" + event_json + "]}, events: [" + event_json + R"(],
       jobs: [{serial: 1, kind: 1, id: "a", run: 2, name: "b", alias: "c", uid: 3, user: "d",

@@ -2,6 +2,7 @@
 
 #include "wire/card_fields.h"
 #include "wire/diag/report_fields.h"
+#include "wire/records/diagnosis_fields.h"
 #include "wire/tables.h"
 
 namespace gpuward::wire {
@@ -59,10 +60,30 @@ constexpr std::tuple kFields<HealthReason>{&HealthReason::code, &HealthReason::m
                                            &HealthReason::action, &HealthReason::since,
                                            &HealthReason::severity};
 template <>
-constexpr std::tuple kFields<NodeSummary>{&NodeSummary::gpus,      &NodeSummary::drivers,
-                                          &NodeSummary::simulated, &NodeSummary::version,
-                                          &NodeSummary::listen,    &NodeSummary::excluded_uuids,
-                                          &NodeSummary::findings,  &NodeSummary::runs_diag};
+constexpr std::tuple kFields<GpuStall>{&GpuStall::since, &GpuStall::followed_steady_work,
+                                       &GpuStall::utilization, &GpuStall::sm_active,
+                                       &GpuStall::has_link_reading};
+template <>
+constexpr std::tuple kFields<GpuLoad>{
+    &GpuLoad::utilization,      &GpuLoad::sm_active,         &GpuLoad::clock_hertz,
+    &GpuLoad::max_clock_hertz,  &GpuLoad::power_watts,       &GpuLoad::temperature,
+    &GpuLoad::power_throttled,  &GpuLoad::thermal_throttled, &GpuLoad::link_degraded,
+    &GpuLoad::neighbour_active, &GpuLoad::settled_load};
+template <>
+constexpr std::tuple kFields<GpuActivity>{&GpuActivity::gpu, &GpuActivity::state,
+                                          &GpuActivity::stall, &GpuActivity::load};
+template <>
+constexpr std::tuple kFields<JobActivity>{
+    &JobActivity::group, &JobActivity::serial,       &JobActivity::id,
+    &JobActivity::time,  &JobActivity::min_duration, &JobActivity::host_progress_at,
+    &JobActivity::gpus,  &JobActivity::raised};
+template <>
+constexpr std::tuple kFields<JobVerdict>{&JobVerdict::serial, &JobVerdict::diagnoses};
+template <>
+constexpr std::tuple kFields<NodeSummary>{
+    &NodeSummary::gpus,     &NodeSummary::drivers,   &NodeSummary::simulated,
+    &NodeSummary::version,  &NodeSummary::listen,    &NodeSummary::excluded_uuids,
+    &NodeSummary::findings, &NodeSummary::runs_diag, &NodeSummary::jobs};
 template <>
 constexpr std::tuple kFields<HostIdentity>{&HostIdentity::name, &HostIdentity::address,
                                            &HostIdentity::product_uuid, &HostIdentity::agent_run,
@@ -127,7 +148,8 @@ constexpr std::tuple kFields<FromServer>{&FromServer::welcome,
                                          &FromServer::disconnect_reason,
                                          &FromServer::record_ack,
                                          &FromServer::drained,
-                                         &FromServer::card_faults};
+                                         &FromServer::card_faults,
+                                         &FromServer::job_verdicts};
 template <>
 constexpr std::tuple kFields<NodeSpec>{&NodeSpec::key,          &NodeSpec::revoked_at,
                                        &NodeSpec::drain_reason, &NodeSpec::declared,

@@ -1,5 +1,6 @@
 #include "wire/records/records.h"
 
+#include "wire/records/diagnosis_fields.h"
 #include "wire/schema_format.h"
 
 namespace gpuward::wire {
@@ -112,7 +113,9 @@ constexpr std::tuple kFields<StoredUsage, SchemaFormat>{&StoredUsage::seconds,
                                                         kTotalField<UsageTotal::kIdle>,
                                                         kTotalField<UsageTotal::kThrottled>,
                                                         kTotalField<UsageTotal::kPowerThrottled>,
-                                                        kTotalField<UsageTotal::kThermalThrottled>};
+                                                        kTotalField<UsageTotal::kThermalThrottled>,
+                                                        kTotalField<UsageTotal::kClockLost>,
+                                                        kTotalField<UsageTotal::kStuck>};
 template <>
 constexpr std::tuple kFields<Timeline, SchemaFormat>{
     &Timeline::step_seconds, &Timeline::seconds,     &Timeline::utilization,
@@ -126,16 +129,25 @@ constexpr std::tuple kFields<UsageAccount, SchemaFormat>{
     &UsageAccount::absent_seconds, &UsageAccount::others_seconds, &UsageAccount::timeline};
 template <>
 constexpr std::tuple kFields<Event, SchemaFormat>{
-    &Event::id,    &Event::kind,    &Event::reason,         &Event::cause,
-    &Event::index, &Event::uuid,    &Event::partition_uuid, &Event::health,
-    &Event::xid,   &Event::process, &Event::detail,         &Event::process_withheld};
+    &Event::id,     &Event::kind,    &Event::reason,         &Event::cause,
+    &Event::index,  &Event::uuid,    &Event::partition_uuid, &Event::health,
+    &Event::xid,    &Event::process, &Event::detail,         &Event::process_withheld,
+    &Event::job_id, &Event::job_uid};
 template <>
 constexpr std::tuple kFields<Gap, SchemaFormat>{&Gap::start, &Gap::end, &Gap::cause};
+template <>
+constexpr std::tuple kFields<CpuUsage, SchemaFormat>{
+    &CpuUsage::seconds, &CpuUsage::cpu_seconds, &CpuUsage::limit_cores,
+    &CpuUsage::throttled_seconds, &CpuUsage::io_wait_seconds};
+template <>
+constexpr std::tuple kFields<JobDiagnoses, SchemaFormat>{
+    &JobDiagnoses::found, &JobDiagnoses::examined_seconds, &JobDiagnoses::required_seconds,
+    &JobDiagnoses::missing};
 template <>
 constexpr std::tuple kFields<UsageSummary, SchemaFormat>{
     &UsageSummary::start,    &UsageSummary::end,    &UsageSummary::seconds,
     &UsageSummary::accounts, &UsageSummary::faults, &UsageSummary::fault_count,
-    &UsageSummary::gaps};
+    &UsageSummary::gaps,     &UsageSummary::cpu,    &UsageSummary::diagnoses};
 template <>
 constexpr std::tuple kFields<JobLabels, SchemaFormat>{
     &JobLabels::cluster,       &JobLabels::account,  &JobLabels::partition,

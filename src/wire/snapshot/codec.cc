@@ -48,7 +48,8 @@ constexpr std::tuple kFields<AgentInfo, SchemaFormat>{&AgentInfo::pid,
                                                       &AgentInfo::kernel_log_error,
                                                       &AgentInfo::pci_scan_error,
                                                       &AgentInfo::cuda_library,
-                                                      &AgentInfo::opencl_library};
+                                                      &AgentInfo::opencl_library,
+                                                      &AgentInfo::diagnose_after};
 template <>
 constexpr std::tuple kFields<NetworkPort, SchemaFormat>{&NetworkPort::name, &NetworkPort::active};
 template <>
