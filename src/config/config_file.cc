@@ -1,6 +1,7 @@
 #include "config/config_file.h"
 
 #include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "config/control_section.h"
 #include "config/health_section.h"
 #include "config/kube_section.h"
