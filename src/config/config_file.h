@@ -34,4 +34,12 @@ Result<> CheckTopLevel(const DocumentValue& file);
 /// a fleet shares one file.
 Result<NodePolicy> PolicyFor(const DocumentValue& file, const std::string& node_name);
 
+/// Parses the value, and adds its file and line to any error.
+template <typename T>
+Result<T> ParseValue(const DocumentValue& value, Result<T> (*parse)(std::string_view)) {
+  Result<T> parsed = parse(TRY(value.Text()));
+  if (!parsed) return value.Reject(parsed.error().message, parsed.error().hint);
+  return parsed;
+}
+
 }  // namespace gpuward::config

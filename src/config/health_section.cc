@@ -13,14 +13,6 @@ constexpr std::size_t kMaxTextBytes = 1024;
 constexpr int kMaxXid = 999;
 constexpr double kMinHistoryBytes = 4 << 20;
 
-/// Parses the value, and adds its file and line to any error.
-template <typename T>
-Result<T> ParseValue(const DocumentValue& value, Result<T> (*parse)(std::string_view)) {
-  Result<T> parsed = parse(TRY(value.Text()));
-  if (!parsed) return value.Reject(parsed.error().message, parsed.error().hint);
-  return parsed;
-}
-
 Result<Metric> ReadMetric(const DocumentValue& value) {
   // A dialect's name is not accepted, because the limit would be meant in that dialect's unit.
   std::vector<std::string_view> keys;
