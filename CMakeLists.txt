@@ -31,6 +31,7 @@ add_subdirectory(bench)
 add_subdirectory(deploy)
 
 if(GPUWARD_TESTS)
+  add_subdirectory(tests/diagnosis)
   add_subdirectory(tests/e2e)
   add_subdirectory(tests/fuzz)
 endif()

@@ -1,4 +1,4 @@
-"""Sends the two requests that measure() needs to the agent's Unix socket."""
+"""Sends the requests that the package needs to the agent's Unix socket."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import http.client
 import json
 import socket
 from typing import Any
+from urllib.parse import urlencode
 
 _TIMEOUT_SECONDS = 2.0
 
@@ -24,6 +25,14 @@ class Agent:
     def processes(self) -> Any:
         """Returns the document that src/agent/routes/processes.cc writes, or None on failure."""
         return self._request("GET", "/internal/processes")
+
+    def renew_block(self, parameters: dict[str, str]) -> None:
+        """Starts the analysis of a block, or keeps it from expiring."""
+        self._request("POST", "/internal/blocks/renew?" + urlencode(parameters))
+
+    def end_block(self, key: str) -> Any:
+        """Returns the document with the block's diagnoses, or None on failure."""
+        return self._request("POST", "/internal/blocks/end?" + urlencode({"key": key}))
 
     def _request(self, method: str, target: str) -> Any:
         with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:

@@ -1,4 +1,4 @@
-"""Measures the peak GPU memory and the energy of a block of code."""
+"""Measures the peak GPU memory and the energy of a block of code, and gets its diagnoses."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from . import _library as library
 from ._agent import Agent
 from ._device_use import DeviceTracker
 from ._devices import Gpu, Status, status_of
+from ._diagnoses import NO_AGENT_NOTE, DiagnosedBlock, Diagnosis
 from ._library import items, text
 from ._process_use import ProcessTracker
 
@@ -49,6 +50,10 @@ class Measurement:
     scope: Scope = "device"
     """With "process", the figures cover this process and its descendants. With "device", they
     cover whole devices, including their use by other processes."""
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    """What `gpuward run` would conclude about the block, with the most important first."""
+    diagnosis_note: str | None = None
+    """Says that nothing was found, or what could not be checked and why."""
 
 
 def _now() -> float:
@@ -76,6 +81,11 @@ class _Meter:
         if self._agent:
             self._agent.request_fast_sampling(read_now=True)
         self._update_processes()
+        self._blocks: dict[Scope, DiagnosedBlock] = {}
+        if self._agent:
+            self._blocks["device"] = DiagnosedBlock(self._agent, wanted, whole_devices=True)
+        if self._agent and self._processes and self._processes.shares_pids_with_agent:
+            self._blocks["process"] = DiagnosedBlock(self._agent, wanted, whole_devices=False)
         with client.snapshot() as snapshot:
             self._start = _now()
             self._trackers = {u: DeviceTracker(gpus[u], self._start) for u in wanted if u in gpus}
@@ -117,6 +127,8 @@ class _Meter:
                 self._poll()
                 if self._agent and _now() > renewed_at + _RENEWAL_SECONDS:
                     self._agent.request_fast_sampling(read_now=False)
+                    for block in self._blocks.values():
+                        block.renew()
                     renewed_at = _now()
 
         thread = threading.Thread(target=watch, name="gpuward.measure", daemon=True)
@@ -148,6 +160,8 @@ class _Meter:
             else None
         )
         result.scope = "process" if own else "device"
+        conclusions = {scope: block.end() for scope, block in self._blocks.items()}
+        result.diagnoses, result.diagnosis_note = conclusions.get(result.scope, ([], NO_AGENT_NOTE))
         energies: dict[str, float | None] = {}
         result.gpus = []
         for uuid, tracker in self._trackers.items():
@@ -185,7 +199,7 @@ def measure(gpus: Iterable[Gpu | str] | Gpu | str | None = None) -> Iterator[Mea
 
         with gpuward.measure() as result:
             train()
-        print(result.peak_memory_bytes, result.energy_joules)
+        print(result.peak_memory_bytes, result.energy_joules, *result.diagnoses)
 
     If you pass GPUs or UUIDs, it measures those whole devices, including their use by other
     processes. If you pass none and the processes cannot be told apart, it measures the whole

@@ -18,6 +18,7 @@
 #include "config/directories.h"
 #include "config/privacy.h"
 #include "host/procfs.h"
+#include "usage/diagnosis/episodes.h"
 
 namespace gpuward::agent {
 namespace {
@@ -32,6 +33,16 @@ constexpr auto kIdleTimeout = 5s;
 constexpr auto kAttachTimeoutPerGpu = 3s;
 constexpr auto kMaxWaitForDriver = 9s;
 constexpr auto kMaxLifetimeWhileOpening = 40s;
+
+/// A manual job is left out, because its ID is its user's own text.
+std::vector<exporter::LiveDiagnoses> LiveDiagnosesOf(std::span<const Job> jobs) {
+  std::vector<exporter::LiveDiagnoses> all;
+  for (const Job& job : jobs) {
+    if (job.kind != JobKind::kManual)
+      all.push_back({EnumName(job.kind), job.id, RaisedIn(job.summary.diagnoses.found)});
+  }
+  return all;
+}
 
 SteadyTime Now() { return std::chrono::steady_clock::now(); }
 
@@ -93,7 +104,7 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   reconciler_.Annotate(node, sampler_.SettingsFilter());
   node_records_.Jobs().Annotate(node);
   node_records_.Jobs().FillUserNames(std::bind_front(&ProcessTable::UserOf, &processes_));
-  node_records_.Jobs().FillFrom(job_environments_);
+  job_environments_.Fill(node_records_.Jobs().Running());
   // This follows the jobs, which would otherwise take its workers for their own processes.
   diag_runs_.Annotate(node);
   // This adds findings too.
@@ -145,8 +156,10 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
         *node_, ObserveJobs(*node_, std::bind_front(&PodClaimsFile::WorkloadOf, &pod_claims_)),
         [this] { return node_records_.NextId(node_->time); });
   }
+  DiagnoseJobs(changes);
   node_records_.Writer().SaveIfDue(node_, std::move(changes.events));
-  metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()});
+  metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()},
+                   LiveDiagnosesOf(node_records_.Jobs().Running()));
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
   publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kRatesTimeout);
@@ -159,6 +172,19 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
   if (became_ready) {
     RestartIdleTimer();
     setup_.on_ready();
+  }
+}
+
+void Agent::DiagnoseJobs(RoundChanges& changes) {
+  measured_blocks_.Add(*node_, changes.intervals);
+  if (!fleet_session_.IsConnected()) job_diagnoser_.SetVerdicts({});
+  if (node_->ready && analysis_host_.StartRound(node_->taken_at)) {
+    job_diagnoser_.Evaluate();
+    measured_blocks_.Evaluate();
+  }
+  for (Event& event : job_diagnoser_.TakeEvents(*node_)) {
+    event.id = node_records_.NextId(node_->time);
+    changes.events.push_back(std::move(event));
   }
 }
 
@@ -183,6 +209,9 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       node_records_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                     [this] { PublishSoon(); }),
+      analysis_host_(setup_.machine.proc_root, setup_.machine.sysroot),
+      job_diagnoser_(node_records_.Jobs(), analysis_host_),
+      measured_blocks_(analysis_host_),
       kernel_log_(loop, setup_.machine.kernel_log, setup_.machine.sysroot,
                   node_records_.IsPersistent(), node_records_.Monitor(), [this] { PublishSoon(); }),
       ports_(loop, setup_.machine.sysroot, node_records_.Monitor(), [this] { PublishSoon(); }),
@@ -210,7 +239,9 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
            [this](const CardFaults& card) {
              node_records_.Monitor().SetFaultsElsewhere(card.uuid, card);
              PublishSoon();
-           }}),
+           },
+           std::bind_front(&JobDiagnoser::Activities, &job_diagnoser_),
+           std::bind_front(&JobDiagnoser::SetVerdicts, &job_diagnoser_)}),
       heartbeat_(loop, [this] { Publish(); }),
       idle_timer_(loop, [this] { ExitIfIdle(); }),
       exit_timer_(loop, [this] { loop_.Stop(); }) {
@@ -304,9 +335,10 @@ net::HttpResponse Agent::Respond(const net::HttpRequest& request) {
   // before the heartbeat has replaced the stale snapshot.
   if (SinceBoot() - node_->taken_at > config_.interval + kHeartbeatSlack) Publish();
   return HandleRequest(
-      request, {config_, privacy_, *node_, phase_ != StartupPhase::kWaiting, *metrics_, sampler_,
-                fast_sampling_, processes_, node_records_, controller_, diag_runs_,
-                [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.LoadEnrolment(); }});
+      request,
+      {config_, privacy_, *node_, phase_ != StartupPhase::kWaiting, *metrics_, sampler_,
+       fast_sampling_, processes_, node_records_, controller_, diag_runs_, measured_blocks_,
+       [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.LoadEnrolment(); }});
 }
 
 void Agent::Serve(Fd listener) {
@@ -359,6 +391,7 @@ void Agent::ApplyConfig() {
   const config::Privacy privacy = config::EffectivePrivacy(config_);
   if (std::exchange(privacy_, privacy) != privacy) node_records_.Feed().EndSubscriptions();
   node_records_.Configure(config_.policy);
+  analysis_host_.SetScales({config_.policy.diagnose_after});
   kernel_log_.SetEnabled(!config_.policy.disabled.Has(Collector::kFaults));
   // An on-demand agent cannot know which ports have been active.
   ports_.Configure(

@@ -19,7 +19,9 @@
 #include "agent/health/kernel_log/kernel_log_watcher.h"
 #include "agent/health/node/port_watcher.h"
 #include "agent/health/peers/peer_checks.h"
+#include "agent/jobs/job_diagnoser.h"
 #include "agent/jobs/job_environments.h"
+#include "agent/jobs/measured_blocks.h"
 #include "agent/jobs/over_share_monitor.h"
 #include "agent/jobs/pod_claims.h"
 #include "agent/jobs/process_table.h"
@@ -92,6 +94,8 @@ class Agent {
   RoundChanges Annotate(Node& node);
   CheckSetup SetupOfChecks(const Node& node);
   void Consume(std::shared_ptr<const Node> node, RoundChanges changes);
+  /// Adds the events about jobs to `changes`.
+  void DiagnoseJobs(RoundChanges& changes);
 
   void PublishSoon();
   StartupPhase CurrentPhase();
@@ -127,6 +131,9 @@ class Agent {
   OverShareMonitor over_share_monitor_;
   PeerChecks peer_checks_;
   NodeRecords node_records_;
+  AnalysisHost analysis_host_;
+  JobDiagnoser job_diagnoser_;
+  MeasuredBlocks measured_blocks_;
   KernelLogWatcher kernel_log_;
   PortWatcher ports_;
   Controller controller_;

@@ -35,7 +35,8 @@ void RecordWriter::SaveIfDue(std::shared_ptr<const Node> node, std::vector<Event
   JobTracker& jobs = accounting_.Jobs();
   const bool jobs_changed = jobs.TakeChange();
   const bool cards_changed = cards_.Update(*node_, monitor_.Record(), monitor_.FaultsElsewhere());
-  const bool urgent = monitor_.TakeChange() || jobs_changed || cards_changed || !waiters_.empty();
+  const bool urgent = monitor_.TakeChange() || jobs_changed || cards_changed || !events.empty() ||
+                      !waiters_.empty();
   if (jobs.TakeSharing()) jobs_due_ = {};
   // Queries find an era that has ended only in the database, so its summaries are saved at once.
   const std::int64_t era = accounting_.History().Era();

@@ -68,6 +68,7 @@ void WriteEvent(JsonWriter& json, const Event& event) {
   json.Key("process");
   event.process ? json.Object([&] { WriteProcess(json, *event.process); }) : json.Null();
   json.Key("detail").TextOrNull(event.detail);
+  json.Key("job_id").TextOrNull(event.job_id);
 }
 
 std::string EventsJson(const Node& node, std::span<const Event> events,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "api/diagnosis_documents.h"
 #include "api/health_documents.h"
 #include "api/response.h"
 #include "api/usage_documents.h"
@@ -131,6 +132,13 @@ std::string FleetJobJson(const FleetJob& job) {
     WriteItemsOfParts(
         json.Key("leftovers"), job, [](const Job& part) { return std::span(part.leftovers); },
         [&](const Process& process) { json.Field("pid", process.pid); });
+    WriteItemsOfParts(
+        json.Key("cpus"), job,
+        [](const Job& part) {
+          return std::span(&part.summary.cpu, part.summary.cpu.seconds > 0 ? 1 : 0);
+        },
+        [&](const CpuUsage& cpu) { WriteCpuUsage(json, cpu); });
+    WriteConclusion(json, ConclusionOf(job.parts));
   });
 }
 

@@ -280,7 +280,7 @@ schemas:
     properties: &event
       id: *integer
       time: *time
-      kind: {type: string, enum: [raised, cleared, xid, kernel]}
+      kind: {type: string, enum: [raised, cleared, xid, kernel, job_raised, job_cleared]}
       code: *string
       severity: *health
       cause: {type: string, enum: [unknown, hardware, application]}
@@ -293,6 +293,7 @@ schemas:
       xid: *integer_or_null
       process: {<<: *process, nullable: true}
       detail: *string_or_null
+      job_id: {<<: *string_or_null, description: The job of a job_raised or job_cleared event.}
 
   StreamedEvent:
     description: The data of one server-sent event.
@@ -309,7 +310,7 @@ schemas:
     properties: {min: *number, mean: *number, max: *number, max_at: {<<: *time, x-optional: true}}
 
   DeviceUsage:
-    description: How a GPU or a partition was used. Only a job or a run has gpu_hours.
+    description: How a GPU or a partition was used. Only a job or a run has gpu_hours and stuck_seconds.
     type: object
     properties: &device_usage
       scope: {type: string, enum: [device, process]}
@@ -321,6 +322,7 @@ schemas:
         items: {type: string, enum: [size, utilization, memory, equal_parts]}
       shared_seconds: *number
       idle_ratio: *number_or_null
+      stuck_seconds: {<<: *number, x-optional: true}
       throttled_seconds:
         type: object
         properties: {any: *number_or_null, power: *number_or_null, thermal: *number_or_null}
@@ -369,6 +371,29 @@ schemas:
     type: object
     properties: {<<: [*heading, *usage_summary], store_error: *store_error, as_of: *as_of}
 
+  Diagnosis:
+    description: One conclusion about a job or a run. docs/diagnoses.md explains the codes.
+    type: object
+    properties:
+      code:
+        type: string
+        enum: [stuck, straggler, memory_growing, input_bound, unused_gpu, near_memory_limit,
+               throttled, would_fit_smaller]
+      title: *string
+      start: *time
+      end: *time
+      ongoing: *boolean
+      gpus:
+        description: The GPUs that it singles out, with the worst first.
+        type: array
+        items:
+          type: object
+          properties:
+            {node: *string_or_null, index: *integer_or_null, uuid: *string, rank: *integer_or_null}
+      evidence: *string
+      advice: *string
+      runs_out_at: *time_or_null
+
   WorkloadSummary:
     description: How a job or a run used the devices that it held.
     type: object
@@ -383,6 +408,18 @@ schemas:
             start: *time
             end: *time
             cause: {type: string, enum: [no_agent, paused, detached, no_readings]}
+      cpu:
+        description: What the processes did with the CPUs in the seconds that were measured.
+        type: object
+        nullable: true
+        properties: &cpu_usage
+          seconds: *number
+          cpu_seconds: *number
+          limit_cores: *number_or_null
+          throttled_seconds: *number_or_null
+          io_wait_seconds: *number_or_null
+      diagnoses: &diagnoses {type: array, items: {$ref: "#/components/schemas/Diagnosis"}}
+      diagnosis_note: *string_or_null
 
   JobIdentity:
     description: Which job this is, and whose. A server leaves out name, user and uid for a viewer.
@@ -443,6 +480,9 @@ schemas:
       faults: {type: array, items: {type: object, properties: {<<: *event, node: *string}}}
       gaps: {type: array, items: {type: object, properties: {<<: *gap, node: *string}}}
       leftovers: {type: array, items: {type: object, properties: {node: *string, pid: *integer}}}
+      cpus: {type: array, items: {type: object, properties: {<<: *cpu_usage, node: *string}}}
+      diagnoses: *diagnoses
+      diagnosis_note: *string_or_null
 
   UsageFigures:
     description: >-

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/diagnosis_documents.h"
 #include "api/gpu_documents.h"
 #include "api/health_documents.h"
 #include "base/time/clock.h"
@@ -59,6 +60,7 @@ void WriteAccount(JsonWriter& json, const UsageSummary& summary, const UsageAcco
   });
   json.Field("shared_seconds", Rounded(account.shared_seconds));
   json.Field("idle_ratio", usage.IdleRatio().transform(Rounded));
+  if (was_held) json.Field("stuck_seconds", Rounded(usage.totals[UsageTotal::kStuck].value_or(0)));
   json.Key("throttled_seconds").Object([&] {
     for (const UsageTotal total :
          {UsageTotal::kThrottled, UsageTotal::kPowerThrottled, UsageTotal::kThermalThrottled})
@@ -183,6 +185,14 @@ void WriteGap(JsonWriter& json, const Gap& gap) {
   json.Field("cause", EnumName(gap.cause));
 }
 
+void WriteCpuUsage(JsonWriter& json, const CpuUsage& cpu) {
+  json.Field("seconds", Rounded(cpu.seconds));
+  json.Field("cpu_seconds", Rounded(cpu.cpu_seconds));
+  json.Field("limit_cores", cpu.limit_cores.transform(Rounded));
+  json.Field("throttled_seconds", cpu.throttled_seconds.transform(Rounded));
+  json.Field("io_wait_seconds", cpu.io_wait_seconds.transform(Rounded));
+}
+
 void WriteHeldGpus(JsonWriter& json, const UsageSummary& summary,
                    const std::function<void()>& more_fields) {
   WriteGpus(json, summary, true, more_fields);
@@ -199,6 +209,9 @@ void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool was_held) 
   json.Key("faults").Objects(summary.faults, [&](const Event& event) { WriteEvent(json, event); });
   if (!was_held) return;
   json.Key("gaps").Objects(summary.gaps, [&](const Gap& gap) { WriteGap(json, gap); });
+  json.Key("cpu");
+  summary.cpu.seconds > 0 ? json.Object([&] { WriteCpuUsage(json, summary.cpu); }) : json.Null();
+  WriteConclusion(json, ConclusionOf(summary));
 }
 
 std::string StatsJson(const Node& node, const UsageSummary& summary, std::string_view store_error,

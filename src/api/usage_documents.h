@@ -19,6 +19,7 @@ double Rounded(double value);
 /// Writes the fields that say which job this is, and whose.
 void WriteJobIdentity(JsonWriter& json, const JobOverview& job);
 void WriteGap(JsonWriter& json, const Gap& gap);
+void WriteCpuUsage(JsonWriter& json, const CpuUsage& cpu);
 /// Writes an object for each GPU of a job into an open array. `more_fields` adds to each object.
 void WriteHeldGpus(JsonWriter& json, const UsageSummary& summary,
                    const std::function<void()>& more_fields);

@@ -53,6 +53,7 @@ net::HttpResponse MetricsPage::Answer(const net::HttpRequest& request,
     PrometheusTextSink out(format);
     WriteNative(out, *node_, status_, SinceBoot());
     WriteOwners(out, *node_);
+    WriteJobDiagnoses(out, jobs_);
     WriteDcgm(out, *node_, dcgm);
     if (xpum) WriteXpum(out, *node_);
     rendering.plain = std::make_shared<std::string>(std::move(out).Finish());

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "export/job_diagnoses.h"
 #include "export/native.h"
 #include "model/catalogue/dcgm.h"
 #include "net/http/message.h"
@@ -14,8 +15,9 @@ namespace gpuward::exporter {
 /// Each format is rendered and compressed on its first request. Later requests get the same bytes.
 class MetricsPage {
  public:
-  MetricsPage(std::shared_ptr<const Node> node, AgentStatus status)
-      : node_(std::move(node)), status_(status) {}
+  MetricsPage(std::shared_ptr<const Node> node, AgentStatus status,
+              std::vector<LiveDiagnoses> jobs = {})
+      : node_(std::move(node)), status_(status), jobs_(std::move(jobs)) {}
 
   /// Returns gpuward's own metrics. `dcgm` adds those counters under dcgm-exporter's names, and
   /// `xpum` adds the metrics of Intel's XPU Manager. Both must be the same in every call.
@@ -30,6 +32,7 @@ class MetricsPage {
 
   std::shared_ptr<const Node> node_;
   AgentStatus status_;
+  std::vector<LiveDiagnoses> jobs_;
   std::array<Rendering, 2> by_format_;
 };
 

@@ -40,6 +40,13 @@ std::optional<ProcessStat> ReadProcessStat(const std::string& directory) {
                      cpu_time_at(kCpuTime), cpu_time_at(kReapedCpuTime), fields[kState] == "D"};
 }
 
+std::optional<double> ValueAfter(std::string_view text, std::string_view label) {
+  const std::size_t at = text.find(label);
+  if (at == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(at + label.size());
+  return ParseNumber(text.substr(0, text.find('\n')));
+}
+
 std::optional<std::uint32_t> RealUid(std::string_view status) {
   constexpr std::string_view kLabel = "\nUid:";
   const std::size_t at = status.find(kLabel);

@@ -31,6 +31,10 @@ struct ProcessStat {
 /// Returns nothing if the process is gone.
 std::optional<ProcessStat> ReadProcessStat(const std::string& directory);
 
+/// Returns the whole number that follows the first `label` in the text of a file such as
+/// /proc/PID/io.
+std::optional<double> ValueAfter(std::string_view text, std::string_view label);
+
 /// Extracts the real user ID from the text of /proc/PID/status.
 std::optional<std::uint32_t> RealUid(std::string_view status);
 

@@ -3,6 +3,7 @@
 // records hold the numbers of these enums, so add new values only at the end of an enum.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,9 @@ constexpr auto EnumNamesOf(DiagnosisCode) {
   return NameList("stuck", "straggler", "memory_growing", "input_bound", "unused_gpu",
                   "near_memory_limit", "throttled", "would_fit_smaller");
 }
+
+/// The diagnoses that are raised as events and metrics while a job runs.
+inline constexpr std::array kLiveDiagnoses{DiagnosisCode::kStuck, DiagnosisCode::kStraggler};
 
 /// One of a job's GPUs or partitions.
 struct JobGpu {
@@ -51,6 +55,7 @@ struct Diagnosis {
   /// Orders diagnoses that have the same code. The one with the highest weight is the worst.
   double weight = 0;
   std::optional<WallTime> runs_out_at = {};  ///< When the memory would be full at this rate.
+  bool is_across_nodes = false;  ///< The fleet's server found it, from all the job's nodes.
 
   bool operator==(const Diagnosis&) const = default;
 };

@@ -26,7 +26,8 @@ constexpr auto EnumNamesOf(WorkState) {
 /// A time in which a GPU has done no work. A missing mean is NaN.
 struct GpuStall {
   WallTime since = {};
-  bool followed_steady_work = false;  ///< The GPU had worked for minutes without a long pause.
+  /// The GPU had worked steadily for minutes, and had never come back from so long a pause.
+  bool followed_steady_work = false;
   float utilization = NAN;
   float sm_active = NAN;
   bool has_link_reading = false;
@@ -34,9 +35,9 @@ struct GpuStall {
 
 /// A GPU's means over a time in which it was working. A missing mean is NaN.
 struct GpuLoad {
-  float utilization = NAN;
+  float utilization = NAN;  ///< The mean of the part of that time in which it was highest.
   float sm_active = NAN;
-  float clock_hertz = NAN;
+  float clock_hertz = NAN;  ///< The mean of the part of that time in which it was highest.
   float max_clock_hertz = NAN;
   float power_watts = NAN;
   float temperature = NAN;
@@ -52,12 +53,15 @@ struct GpuLoad {
 struct GpuActivity {
   JobGpu gpu = {};
   WorkState state = WorkState::kUnknown;
-  std::optional<GpuStall> stall = {};  ///< Set if the state is `kSpinning` or `kStopped`.
+  std::optional<GpuStall> stall = {};  ///< Set if the job has used the GPU, and it does no work.
   std::optional<GpuLoad> load = {};    ///< Set if the GPU has been working lately.
 };
 
 /// One node's part of a running job.
 struct JobActivity {
+  /// The limit on the GPUs of all the jobs in one node's report. A job without any counts as one.
+  static constexpr std::size_t kMaxGpusInReport = 512;
+
   /// The parts of one job have the same group on all nodes. It is empty for a job that is not
   /// compared across nodes.
   std::string group = {};
@@ -69,13 +73,15 @@ struct JobActivity {
   /// When the job's processes last showed progress outside the GPUs, such as writing a checkpoint.
   WallTime host_progress_at = {};
   std::vector<GpuActivity> gpus = {};
-  std::vector<DiagnosisCode> raised = {};  ///< Which of `kStuck` and `kStraggler` hold now.
+  std::vector<DiagnosisCode> raised = {};  ///< Which of `kLiveDiagnoses` hold now.
 };
 
 /// What the fleet's server has concluded from all the parts of a job that runs on several nodes.
 struct JobVerdict {
   std::int64_t serial = 0;  ///< The job's serial number on the node that gets the verdict.
   std::vector<Diagnosis> diagnoses = {};
+
+  bool operator==(const JobVerdict&) const = default;
 };
 
 }  // namespace gpuward

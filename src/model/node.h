@@ -68,7 +68,8 @@ struct AgentInfo {
   // The libraries through which a diagnostic run reaches the GPUs that this agent reads.
   std::string cuda_library = {};
   std::string opencl_library = {};
-  /// The config's `diagnosis.after`, which `gpuward run` follows too. It is 0 in earlier releases.
+  /// The config's `jobs.diagnose_after`, which `gpuward run` follows too. It is 0 in earlier
+  /// releases.
   std::chrono::nanoseconds diagnose_after{};
 
   bool operator==(const AgentInfo&) const = default;

@@ -16,6 +16,7 @@
 #include "server/backup/file_swap.h"
 #include "server/cards/fault_feed.h"
 #include "server/live_environment.h"
+#include "server/nodes/job_verdicts.h"
 #include "server/records/database_location.h"
 #include "server/routes/routes.h"
 #include "store/sqlite.h"
@@ -167,6 +168,7 @@ Result<> Serve(const ServerOptions& options, Databases databases,
   relay.emplace(loop, registry, *connections, database_worker,
                 std::move(databases.replica_listener));
   CardFaultFeed card_faults(loop, records, registry, *connections);
+  JobVerdictFeed job_verdicts(loop, registry, *connections, settings.report_interval);
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
   const RouteServices services{registry,       registry_sync, *relay,    database_worker,

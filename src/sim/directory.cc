@@ -18,7 +18,7 @@ namespace {
 
 // The entry of a real process links to these files in the real /proc. Its descriptors are
 // simulated.
-constexpr std::array kProcessFiles{"comm", "status", "stat", "cgroup"};
+constexpr std::array kProcessFiles{"comm", "status", "stat", "cgroup", "io", "environ"};
 
 // Removes only the files that the simulator creates, in case the directory was named by mistake.
 void RemoveProcessEntry(const std::string& entry) {

@@ -19,7 +19,8 @@ bool IsOnDeviceOf(const UsageSummary& summary, const Event& event) {
 }  // namespace
 
 bool IsFault(const Event& event) {
-  return event.kind != EventKind::kCleared && event.reason.code != kDetachedCode;
+  return event.kind != EventKind::kCleared && !event.IsAboutJob() &&
+         event.reason.code != kDetachedCode;
 }
 
 void AddFault(UsageSummary& summary, const Event& event) {

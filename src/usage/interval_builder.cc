@@ -39,6 +39,12 @@ void AddThrottling(const Readings& readings, Interval& interval) {
   add(UsageTotal::kThrottled,
       {kThrottlePowerCap, kThrottlePowerBrake, kThrottleCurrentLimit, kThrottleThermal,
        kThrottleHardwareThermal, kThrottleHardwareSlowdown});
+  // An idle GPU lowers its clock by choice, whatever else the driver gives as a reason.
+  const double lost =
+      1 - readings[kCoreClock].value_or(NAN) / readings[kMaxCoreClock].value_or(NAN);
+  if (interval.totals[UsageTotal::kThrottled] > 0 && interval.totals[UsageTotal::kIdle] == 0 &&
+      lost > 0)
+    interval.totals.Add(UsageTotal::kClockLost, lost * interval.Seconds());
 }
 
 /// Returns nothing if the GPU has no energy counter, or if the counter has restarted.

@@ -77,8 +77,9 @@ void UseOwnActivity(const AttributedProcesses& processes, Interval& interval) {
   }
   if (!all_known && utilization == 0) return;
   interval.Set(kUtilization, std::min(utilization, 1.0));
-  interval.totals.Add(UsageTotal::kIdle,
-                      utilization < kIdleUtilizationThreshold ? interval.Seconds() : 0);
+  const bool is_idle = utilization < kIdleUtilizationThreshold;
+  interval.totals.Add(UsageTotal::kIdle, is_idle ? interval.Seconds() : 0);
+  if (is_idle) interval.totals.Scale(UsageTotal::kClockLost, 0);
 }
 
 /// If the device was shared in this interval, records for how long and how the energy was divided.

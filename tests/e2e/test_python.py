@@ -280,3 +280,40 @@ def test_torchserve_loses_only_the_value_that_failed(node, python):
     assert found["0"] == {"GPUMemoryUsed.Megabytes": 8192, "GPUMemoryUtilization.Percent": 10}
     assert found["1"]["GPUUtilization.Percent"] == 37
     assert served(python, GPUWARD_CLIENT_DISABLE="1")[0].keys() == {None}
+
+
+def test_measure_gives_the_agents_diagnoses(node, evaluate):
+    node.config.write_text("version: 1\njobs: {diagnose_after: 5s}\n")
+    node.start_ready(node.scenario(STEADY))
+    statements = """
+sim("add-process", "--gpu=1", f"--pid={os.getpid()}")
+sim("set", "utilization_ratio=1", "sm_active_ratio=0.02", "memory_busy_ratio=0", "--gpu=1")
+with gpuward.measure() as short:
+    pass
+with gpuward.measure() as own, gpuward.measure(gpuward.gpus()[1]) as whole:
+    time.sleep(8)
+"""
+    result = "[[[str(d) for d in m.diagnoses], m.diagnosis_note] for m in (short, own, whole)]"
+    short, own, whole = evaluate(result, statements)
+    assert short[0] == []
+    assert short[1].startswith("There is no diagnosis")
+    for (sentence,), _ in (own, whole):
+        assert re.fullmatch(r"Stuck from .* to .*: GPU 1 showed 100% utilization .*\.", sentence)
+
+
+def test_log_metrics_is_flat_and_covers_the_gpus_of_this_process(node, evaluate):
+    assert evaluate("gpuward.log_metrics()") == {}
+    node.start_ready(node.scenario(STEADY))
+    before = evaluate("gpuward.log_metrics('sys')")
+    assert before["sys/0/power_watts"] == before["sys/1/power_watts"] == 200
+    assert not [key for key in before if "process" in key]
+
+    statements = """
+sim("add-process", "--gpu=1", f"--pid={os.getpid()}", "--memory=3GiB")
+while "gpu/0/power_watts" in (figures := gpuward.log_metrics()):
+    time.sleep(0.05)
+"""
+    figures = evaluate("figures", statements)
+    assert figures["gpu/1/process_memory_used_bytes"] == 3 * GIB
+    assert figures["gpu/1/utilization_ratio"] == 0.37
+    assert all(isinstance(value, float) for value in figures.values())

@@ -13,8 +13,15 @@ import {
 } from "./format";
 import { metricLabel } from "./tooltips";
 import { events } from "./node/tables";
-import { type Column, empty, section, table, tile } from "./widgets";
-import type { DeviceUsage, History, Job, Point, WorkloadSummary } from "../generated/documents";
+import { type Column, advice, empty, section, table, tile } from "./widgets";
+import type {
+  DeviceUsage,
+  Diagnosis,
+  History,
+  Job,
+  Point,
+  WorkloadSummary,
+} from "../generated/documents";
 
 type Row = DeviceUsage & { label: string; uuid: string; model: string | null };
 
@@ -106,6 +113,22 @@ function caveats(rows: Row[]): string[] {
   ].filter((text) => text !== false);
 }
 
+const MAX_DIAGNOSES = 3;
+
+function diagnosisText(found: Diagnosis): string {
+  const start = timeText(found.start, true);
+  const when = found.ongoing ? `since ${start}` : `from ${start} to ${timeText(found.end, true)}`;
+  const forecast = found.runs_out_at
+    ? `, and at this rate it would run out at ${timeText(found.runs_out_at, true)}`
+    : "";
+  return `${found.title} ${when}: ${found.evidence}${forecast}; ${found.advice}`;
+}
+
+const diagnoses = ({ diagnoses: all, diagnosis_note: note }: WorkloadSummary): Child => [
+  all.slice(0, MAX_DIAGNOSES).map((found) => h("p", {}, advice(diagnosisText(found)))),
+  note && h("p", "quiet", note),
+];
+
 const faultsTitle = ({ faults, fault_count: all }: WorkloadSummary): string =>
   `${faults.length < all ? `The worst ${faults.length} of ` : ""}${plural(all, "fault")}`;
 
@@ -148,6 +171,7 @@ export function summaryView(summary: WorkloadSummary): Child {
     ),
     rows.length > 0 ? table("Devices", columns, rows) : empty("No GPU was used"),
     h("p", "quiet", caveats(rows).join(" ")),
+    rows.length > 0 && section("Diagnosis", diagnoses(summary)),
     summary.fault_count > 0 && section(faultsTitle(summary), events(summary.faults)),
   ];
 }

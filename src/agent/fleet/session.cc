@@ -102,6 +102,7 @@ std::optional<NodeSummary> FleetSession::Report() {
   last_report_ = SummarizeNode(*node_);
   last_report_.listen = setup_.listen;
   setup_.add_holders(last_report_, *node_);
+  last_report_.jobs = setup_.job_activities();
   if (ShowsLastChange()) reported_change_at_ = controller_.ChangedAt();
   // The agent lists even lost GPUs, so a GPU that it omits was filtered out or its loss accepted.
   for (const std::string& uuid : known_to_server_) {
@@ -132,6 +133,7 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
     std::vector<Gpu> expected;
     known_to_server_.clear();
     last_report_ = {};
+    setup_.set_job_verdicts({});
     for (const GpuSummary& gpu : message.welcome->expected_gpus) {
       if (!accepted_losses_.contains(gpu.identity.uuid))
         expected.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
@@ -145,6 +147,7 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
   if (message.record_ack) record_sender_.OnAck(*message.record_ack);
   if (message.drained) setup_.set_drained(*message.drained);
   for (const CardFaults& card : message.card_faults) setup_.set_card_faults(card);
+  if (message.job_verdicts) setup_.set_job_verdicts(*message.job_verdicts);
   if (message.dispatch) RunCommand(*message.dispatch);
   if (message.query) AnswerQuery(*message.query);
   if (!message.stored_receipt_ids.empty()) MarkSent(message.stored_receipt_ids);

@@ -30,6 +30,10 @@ class FleetSession {
     std::function<void(NodeSummary&, const Node&)> add_holders;
     /// Tells the agent which faults one of its cards has had elsewhere.
     std::function<void(const CardFaults&)> set_card_faults;
+    /// Returns what the running jobs' GPUs have been doing.
+    std::function<std::vector<JobActivity>()> job_activities;
+    /// Tells the agent what the server has concluded about the jobs that also run elsewhere.
+    std::function<void(std::vector<JobVerdict>)> set_job_verdicts;
   };
 
   FleetSession(net::EventLoop& loop, Controller& controller, FastSampling& fast_sampling,
@@ -42,6 +46,7 @@ class FleetSession {
   /// Call this when a receipt has been added to the journal.
   void OnReceipt() { SendReceiptsSoon(); }
 
+  bool IsConnected() const { return fleet_connection_.IsConnected(); }
   RecordSender& Records() { return record_sender_; }
 
   /// Returns the warning that an enrolled node cannot connect, or else an empty string.

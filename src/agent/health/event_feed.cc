@@ -21,7 +21,9 @@ constexpr std::size_t kMaxWaiting = 256;
 void LogEvent(const Event& event) {
   const std::string subject = SubjectOf(event);
   const HealthReason& reason = event.reason;
-  if (event.kind == EventKind::kCleared) {
+  if (event.IsAboutJob()) {
+    Log(LogLevel::kInfo, reason.message);
+  } else if (event.kind == EventKind::kCleared) {
     LogInfo("{} is {}: {} has cleared{}", subject, EnumName(event.health), reason.code,
             event.detail.empty() ? "" : ", because " + event.detail);
   } else {
@@ -58,7 +60,8 @@ void EventFeed::Subscribe(Subscriber subscriber) {
 void EventFeed::Announce(const Node& node, const Event& event) {
   LogEvent(event);
   NotifySubscribers(&event);
-  if (command_.empty()) return;
+  // A site's command may drain the node, which a job's own trouble is no reason for.
+  if (command_.empty() || event.IsAboutJob()) return;
   if (waiting_.size() == kMaxWaiting) {
     LogWarning("health.on_change is {} events behind, and the oldest is skipped", kMaxWaiting);
     waiting_.pop_front();

@@ -21,6 +21,7 @@ constexpr std::size_t kMaxRecordBytes = wire::kMaxFleetMessageBytes * 3 / 4;
 /// finding.
 Event WithoutProcess(Event event) {
   event.process.reset();
+  event.job_uid.reset();
   event.detail.clear();
   return event;
 }

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "agent/jobs/cgroup.h"
-#include "agent/jobs/job_environments.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "usage/diagnosis/episodes.h"
 #include "usage/faults.h"
 
 namespace gpuward::agent {
@@ -140,7 +140,10 @@ JobTracker::JobTracker(std::vector<Job> stored, std::string boot_id, const EndOf
       Interrupt(std::move(job), *end, GapCause::kNoAgent);
       continue;
     }
-    if (job.boot_id != boot_id_) job.state = JobState::kInterrupted;
+    if (job.boot_id != boot_id_) {
+      job.state = JobState::kInterrupted;
+      EndEpisodes(job.summary.diagnoses.found);
+    }
     (job.state == JobState::kRunning ? running_ : ended_).push_back(std::move(job));
   }
 }
@@ -205,8 +208,6 @@ void JobTracker::FillUserNames(const std::function<std::string(std::uint32_t uid
   }
 }
 
-void JobTracker::FillFrom(JobEnvironments& environments) { environments.Fill(running_); }
-
 void JobTracker::EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds before) {
   for (Job& job : std::exchange(running_, {})) {
     const auto end = job.AsOwner() ? ended_at(job) : std::nullopt;
@@ -221,6 +222,8 @@ void JobTracker::EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds befo
 void JobTracker::Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause cause) {
   SkipTo(job, ended_at, cause);
   job.state = JobState::kInterrupted;
+  if (listener_.on_end) listener_.on_end(job);
+  EndEpisodes(job.summary.diagnoses.found);  // The constructor has no listener yet.
   ended_.push_back(job);
   just_ended_.push_back(job);
   interrupted_.push_back(std::move(job));
@@ -410,6 +413,7 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
       UsageAccount& account = OpenAccount(job.summary, *part);
       const Interval charged = Charge(account, *part, attribution, fraction);
       account.timeline.Add(Seconds(charged.start - WallTimeOf(node, job.started_at)), charged);
+      if (listener_.on_charge) listener_.on_charge(job, *part, charged, attribution);
       if (attribution.idle_share < 1)
         shared_activity_.ShareActivity(job, account, charged, part->interval,
                                        attribution.idle_share);
@@ -515,6 +519,7 @@ void JobTracker::WarnOfLeftovers(Node& node) {
 
 Job JobTracker::End(std::vector<Job>::iterator job, JobState state) {
   job->state = state;
+  if (listener_.on_end) listener_.on_end(*job);
   just_ended_.push_back(*job);
   ended_.push_back(std::move(*job));
   running_.erase(job);

@@ -18,8 +18,6 @@
 
 namespace gpuward::agent {
 
-class JobEnvironments;
-
 /// The user who asks to start or stop a job.
 struct JobCaller {
   std::uint32_t uid;
@@ -32,6 +30,16 @@ struct JobName {
   std::string id;
   std::optional<JobKind> kind = {};      ///< Manual, or which scheduler. Empty matches any kind.
   std::optional<std::string> user = {};  ///< A user's name or numeric ID.
+};
+
+/// Is told what the tracker does with each running job. Either function may be empty.
+struct JobListener {
+  /// Gets each interval of each device that the job holds, and what `Charge` made of it.
+  std::function<void(const Job&, const DeviceInterval&, const Interval& charged,
+                     const Attribution&)>
+      on_charge = {};
+  /// May complete the record of a job that has just ended, before it is saved.
+  std::function<void(Job&)> on_end = {};
 };
 
 class JobTracker {
@@ -67,8 +75,7 @@ class JobTracker {
   /// Gives a name to the user of each running job that started before the name had been looked up.
   void FillUserNames(const std::function<std::string(std::uint32_t uid)>& name_of);
 
-  /// Gives each running Slurm job the name and the account that have been found for it.
-  void FillFrom(JobEnvironments& environments);
+  void SetListener(JobListener listener) { listener_ = std::move(listener); }
 
   /// Adds the jobs' claims to the node's GPUs, and a finding for each process that has outlived its
   /// job. It also replaces a job's alias by the job's ID among the processes' owners.
@@ -88,6 +95,8 @@ class JobTracker {
   void NoteGaps(const Node& node, const std::map<std::string, Gap>& gaps);
 
   std::span<const Job> Running() const { return running_; }
+  /// The caller may add what it has found out about the jobs, such as their names or diagnoses.
+  std::span<Job> Running() { return running_; }
   /// Returns whether the jobs must be saved at once. That is so if a job has started without a
   /// request since the last call, or if `TakeEnded` has jobs to return.
   bool TakeChange() { return std::exchange(started_unasked_, false) || !ended_.empty(); }
@@ -131,6 +140,7 @@ class JobTracker {
   Job End(std::vector<Job>::iterator job, JobState state);
 
   std::string boot_id_;
+  JobListener listener_;
   std::vector<Job> running_;
   std::vector<Job> ended_;
   std::vector<Job> just_ended_;

@@ -26,6 +26,7 @@ Node CallerAccess::Redacted(Node node) const {
 }
 
 Event CallerAccess::Redacted(Event event) const {
+  if (event.job_uid && !Sees(event.job_uid)) event.job_id.clear();
   const std::optional<std::uint32_t> owner = event.process ? event.process->uid : std::nullopt;
   if (Sees(owner)) return event;
   event.process_withheld = uid_ && owner;

@@ -23,6 +23,10 @@ Result<net::HttpResponse> UsageByOwner(const AgentRequest& request);
 // processes.cc
 Result<net::HttpResponse> Processes(const AgentRequest& request);
 
+// measured_blocks.cc
+Result<net::HttpResponse> RenewBlock(const AgentRequest& request);
+Result<net::HttpResponse> EndBlock(const AgentRequest& request);
+
 // health.cc
 Result<net::HttpResponse> NodeHealth(const AgentRequest& request);
 Result<net::HttpResponse> Events(const AgentRequest& request);

@@ -1,4 +1,4 @@
-// Writes the document that the Python package's measure() reads. The package is installed apart
+// Writes the document that the Python package reads. The package is installed apart
 // from the agent, so fields may be added to this document but never changed.
 
 #include "agent/routes/handlers.h"
@@ -19,6 +19,7 @@ void WriteProcesses(JsonWriter& json, const std::vector<Process>& processes,
       json.Field("started_at", Seconds(process.started_at));
       json.Field("identified", !process.name.empty());
       json.Field("memory_used_bytes", process.memory_used_bytes);
+      json.Field("utilization_ratio", process.utilization_ratio);
     });
   });
 }

@@ -7,6 +7,7 @@
 
 #include "agent/control/controller.h"
 #include "agent/diag/diag_runs.h"
+#include "agent/jobs/measured_blocks.h"
 #include "agent/jobs/process_table.h"
 #include "agent/node_records.h"
 #include "agent/routes/caller_access.h"
@@ -33,6 +34,7 @@ struct RouteContext {
   NodeRecords& node_records;
   Controller& controller;
   DiagRuns& diag_runs;
+  MeasuredBlocks& measured_blocks;
   std::function<void()> exit_soon;  ///< Ends an on-demand agent after the response has been sent.
   std::function<void()> reload_enrolment;
 };

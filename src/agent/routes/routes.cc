@@ -131,6 +131,8 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"GET", api::kSnapshotRoute}, Snapshot},
     {{"GET", "/internal/processes"}, routes::Processes},
     {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
+    {{"POST", "/internal/blocks/renew", "key devices pid"}, routes::RenewBlock},
+    {{"POST", "/internal/blocks/end", "key"}, routes::EndBlock},
     {{"POST", api::kExitRoute}, ExitOnDemandAgent},
     {{"POST", api::kFastSamplingRoute, "round"}, routes::SampleFaster},
     {{"POST", api::kStartJobRoute, "gpu kind id name alias uid user cluster account partition restart_count"},

@@ -6,6 +6,7 @@
 
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
+#include "cli/render/diagnoses.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
@@ -130,6 +131,8 @@ std::vector<std::string> NotesOn(const UsageSummary& summary) {
     }
   }
   const auto any = [&](auto condition) { return std::ranges::any_of(summary.accounts, condition); };
+  if (any([](const UsageAccount& a) { return a.usage.totals[UsageTotal::kStuck] > 0; }))
+    notes.emplace_back("IDLE includes the time in which the job was stuck, whatever UTIL shows.");
   if (any([](const UsageAccount& a) { return a.Has(SplitMethod::kSize); }))
     notes.emplace_back(
         "A partition has no meter: its energy is its GPU's, divided by the partitions' sizes.");
@@ -246,7 +249,7 @@ std::string JobReport(const Node& node, const Job& job, const Terminal& terminal
   const JobOverview overview = OverviewOf(job, node.name);
   return ReportTitle(node, DescribeJob(overview), terminal) + terminal.Wrap(ShowSpan(job.summary)) +
          ShowLabels(overview.labels, terminal) + ShowSummary(job.summary, true, terminal) +
-         ShowLeftovers(job, "", terminal);
+         ShowLeftovers(job, "", terminal) + ShowConclusion(ConclusionOf(job.summary), terminal);
 }
 
 std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
@@ -291,11 +294,11 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
     text += terminal.Wrap(fmt::format("{} more notes are left out. --json has their figures.",
                                       nodes_by_note.size() - kMaxNotesOfFleetJob),
                           TextStyle::kDim);
-  return text + faults;
+  return text + faults + ShowConclusion(ConclusionOf(job.parts), terminal);
 }
 
 std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix) {
-  const bool cleared = event.kind == EventKind::kCleared;
+  const bool cleared = event.kind == EventKind::kCleared || event.kind == EventKind::kJobCleared;
   const Health severity = event.reason.severity;
   std::string_view what = severity == Health::kOk ? "notice" : EnumName(severity);
   if (cleared) what = "cleared";
@@ -305,6 +308,8 @@ std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_
   if (event.process)
     line += fmt::format(" (PID {}{})", event.process->pid,
                         event.process->name.empty() ? "" : ", " + event.process->name);
+  // Only a manual job's message leaves out the job's ID.
+  if (event.job_uid && !event.job_id.empty()) line += fmt::format(" (job {})", event.job_id);
   if (cleared && !event.detail.empty()) line += "; " + event.detail;
   return terminal.Wrap(line,
                        cleared || severity == Health::kOk ? TextStyle::kNone : StyleOf(severity));

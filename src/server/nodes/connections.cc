@@ -83,6 +83,16 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
     longest =
         std::max({longest, finding.code.size(), finding.message.size(), finding.action.size()});
   }
+  std::size_t gpus_of_jobs = 0;
+  for (const JobActivity& job : report.jobs) {
+    longest = std::max({longest, job.group.size(), job.id.size(), job.raised.size()});
+    gpus_of_jobs += std::max<std::size_t>(job.gpus.size(), 1);
+    for (const GpuActivity& gpu : job.gpus)
+      longest = std::max({longest, gpu.gpu.uuid.size(), gpu.gpu.node.size()});
+  }
+  if (gpus_of_jobs > JobActivity::kMaxGpusInReport)
+    return Fail(
+        fmt::format("the node reported over {} GPUs of jobs", JobActivity::kMaxGpusInReport));
   TRY(CheckSizes(std::max(report.gpus.size(), report.excluded_uuids.size()), longest));
   if (holders > kMaxHoldersInReport)
     return Fail(fmt::format("the node reported over {} holders", kMaxHoldersInReport));
@@ -322,6 +332,18 @@ void NodeConnections::TellCardFaults(const std::string& name, const CardFaults& 
   if (told == card) return;
   told = card;
   session->second->Send({.card_faults = {card}});
+}
+
+void NodeConnections::TellJobVerdicts(
+    const std::map<std::string, std::vector<JobVerdict>>& verdicts) {
+  const std::vector<JobVerdict> none;
+  for (const auto& [name, session] : sessions_) {
+    const auto found = verdicts.find(name);
+    const std::vector<JobVerdict>& own = found == verdicts.end() ? none : found->second;
+    if (session->told_job_verdicts == own) continue;
+    session->told_job_verdicts = own;
+    session->Send({.job_verdicts = own});
+  }
 }
 
 void NodeConnections::Close(const Session& closing, std::string reason, Notify notify) {

@@ -56,6 +56,10 @@ class NodeConnections {
   /// Tells a node about a card's faults, unless it is not connected here or has been told already.
   void TellCardFaults(const std::string& name, const CardFaults& card);
 
+  /// Tells each node that is connected here its verdicts, if they have changed. The key is the
+  /// node.
+  void TellJobVerdicts(const std::map<std::string, std::vector<JobVerdict>>& verdicts);
+
  private:
   struct Session;
   /// The sessions that are not admitted yet, by node name. A node's oldest session comes first.

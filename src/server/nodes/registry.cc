@@ -106,6 +106,7 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
                                                    .version = summary.version,
                                                    .listen = summary.listen,
                                                    .findings = summary.findings}};
+  view.summary.jobs.clear();  // No client reads them.
   view.host_name = status.host.name;
   if (!entry.spec.key.empty()) view.refused_hosts = RecentRefusals(entry.spec.refused_hosts, now);
   SetState(view, entry, liveness, now);

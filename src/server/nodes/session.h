@@ -51,6 +51,7 @@ struct NodeConnections::Session {
   bool is_storing_records = false;
   bool told_drained = false;  // What the node was last told about being drained.
   std::map<std::string, CardFaults> told_card_faults = {};  // The key is the UUID.
+  std::vector<JobVerdict> told_job_verdicts = {};
   std::map<std::string, PendingCommand> commands = {};
   std::map<std::int64_t, PendingQuery> queries = {};
 };

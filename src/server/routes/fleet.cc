@@ -107,6 +107,9 @@ struct FleetTotals {
       if (node.IsConnected()) {
         const HealthReason* worst = WorstFinding(node.summary.findings);
         ++node_health[static_cast<std::size_t>(worst ? worst->severity : Health::kOk)];
+        for (const JobActivity& job : entry.status.summary.jobs) {
+          for (const DiagnosisCode code : job.raised) ++diagnosed_jobs[{job.id, code}];
+        }
       } else {
         unseen += node.gpus;
       }
@@ -136,6 +139,7 @@ struct FleetTotals {
   std::array<int, kEnumNames<Health>.size()> health{};
   std::array<int, kEnumNames<Health>.size()> node_health{};
   std::array<int, kEnumNames<Allocation>.size()> allocation{};
+  std::map<std::pair<std::string, DiagnosisCode>, int> diagnosed_jobs;  // Counts each job's nodes.
   int simulated = 0;
   int gpus = 0;
   int missing = 0;
@@ -202,6 +206,11 @@ net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
            kEnumNames<Health>, totals.node_health);
   by_state("gpu_allocation", "Connected nodes' GPUs in each state of allocation.",
            kEnumNames<Allocation>, totals.allocation);
+  family("job_diagnosis_nodes",
+         "The nodes of a running job that is stuck or has a straggler, as the code says.");
+  for (const auto& [job, nodes] : totals.diagnosed_jobs)
+    sink.AddSample(exporter::LabelSet().Add("job_id", job.first).Add("code", EnumName(job.second)),
+                   nodes);
   totals.EachReading([&](Metric metric, double value) {
     single(InfoOf(metric).key,
            metric == Metric::kUtilization ? "The mean over connected nodes' GPUs."

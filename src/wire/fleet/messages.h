@@ -116,8 +116,8 @@ struct FromNode {
   std::optional<RecordBatch> records = {};
 };
 
-/// One message from the server to an agent. The server answers each report, which shows that the
-/// server is still running.
+/// One message from the server to an agent. The server answers each report with an empty message,
+/// which shows that the server is still running.
 struct FromServer {
   std::optional<ServerWelcome> welcome = {};
   std::optional<DispatchedCommand> dispatch = {};
@@ -132,7 +132,8 @@ struct FromServer {
   /// Whether the node is drained. It is set with each welcome, and whenever it changes.
   std::optional<bool> drained = {};
   std::vector<CardFaults> card_faults = {};  ///< What other nodes know about this node's cards.
-  /// The answer to a report has a verdict for each of its jobs that also runs on other nodes.
+  /// A verdict for each of the node's jobs that also runs on other nodes. It is set when one
+  /// changes.
   std::optional<std::vector<JobVerdict>> job_verdicts = {};
 };
 

@@ -12,8 +12,8 @@ inline constexpr std::tuple kFields<JobGpu, Format>{&JobGpu::uuid, &JobGpu::inde
                                                     &JobGpu::node};
 template <typename Format>
 inline constexpr std::tuple kFields<Diagnosis, Format>{
-    &Diagnosis::code,    &Diagnosis::start,  &Diagnosis::end,
-    &Diagnosis::ongoing, &Diagnosis::gpus,   &Diagnosis::evidence,
-    &Diagnosis::advice,  &Diagnosis::weight, &Diagnosis::runs_out_at};
+    &Diagnosis::code,        &Diagnosis::start,          &Diagnosis::end,    &Diagnosis::ongoing,
+    &Diagnosis::gpus,        &Diagnosis::evidence,       &Diagnosis::advice, &Diagnosis::weight,
+    &Diagnosis::runs_out_at, &Diagnosis::is_across_nodes};
 
 }  // namespace gpuward::wire::tables

@@ -70,7 +70,7 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
 export function events(all: GpuEvent[]): Child {
   if (all.length === 0) return empty("No events", "Faults, Xids and recoveries appear here.");
   const severity = (event: GpuEvent) =>
-    event.kind === "cleared"
+    event.kind === "cleared" || event.kind === "job_cleared"
       ? badge("cleared", "ok")
       : event.severity === "ok"
         ? badge("notice", "quiet")

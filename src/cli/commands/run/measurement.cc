@@ -7,6 +7,7 @@
 #include "base/system/file.h"
 #include "base/time/clock.h"
 #include "host/procfs.h"
+#include "usage/diagnosis/episodes.h"
 #include "usage/faults.h"
 #include "wire/snapshot/codec.h"
 
@@ -21,33 +22,55 @@ constexpr auto kAgentTimeout = 3s;  // A stopped agent must not hold up the comm
 constexpr std::size_t kMaxEvents = 10'000;
 constexpr std::size_t kMaxExtraFatalEvents = 100;
 
+TimeScales ScalesOf(const Node& node) {
+  return node.agent.diagnose_after > 0s ? TimeScales{node.agent.diagnose_after} : TimeScales();
+}
+
 }  // namespace
 
-Result<Measurement> Measurement::Begin(GpuSelection selection) {
+void Measurement::Scope::Add(const DeviceInterval& device, const Attribution& attribution,
+                             const Interval& charged, bool is_held) {
+  OpenAccount(summary, device).timeline.Add(Seconds(charged.start - summary.start), charged);
+  analysis.Add(device, charged, attribution, is_held);
+}
+
+Measurement::Measurement(GpuSelection selection, Node node, std::vector<std::string> held)
+    : selection_(std::move(selection)),
+      held_(std::move(held)),
+      node_(std::move(node)),
+      by_command_{JobAnalysis(ScalesOf(node_))},
+      by_device_{JobAnalysis(ScalesOf(node_))} {}
+
+Result<Measurement> Measurement::Begin(GpuSelection selection, std::vector<std::string> held) {
   selection.Agent().SetTimeout(kAgentTimeout);
   Node node = TRY(selection.Read());
-  Measurement measurement(std::move(selection));
-  measurement.node_ = std::move(node);
+  Measurement measurement(std::move(selection), std::move(node), std::move(held));
   Result<Node> first = measurement.node_;
   if (!measurement.AgentIsStale()) first = TRY(measurement.selection_.Agent().ReadNewRound());
   measurement.began_at_ = SinceBoot();
   measurement.began_ = std::chrono::system_clock::now();
+  measurement.by_command_.summary.start = measurement.by_device_.summary.start = measurement.began_;
   measurement.AddSnapshot(std::move(first));
   return measurement;
 }
 
-void Measurement::Follow(const std::stop_token& stop) {
+void Measurement::Follow(pid_t command, const std::stop_token& stop) {
   LocalAgent& agent = selection_.Agent();
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleep;
   FileStamp stamp;
+  auto diagnosed_at = SinceBoot();
   for (auto renewed_at = SinceBoot(); !stop.stop_requested();
        sleep.wait_for(lock, stop, kPollInterval, [] { return false; })) {
     tree_.Poll();
     const bool renew = SinceBoot() - renewed_at > kRenewalInterval;
     const FileStamp latest = ReadFileStamp(agent.Directory() + wire::kPublicFile);
     if (std::exchange(stamp, latest) != latest || renew) AddSnapshot(agent.Read());
+    if (SinceBoot() - diagnosed_at >= by_command_.analysis.Scales().Evaluation()) {
+      diagnosed_at = SinceBoot();
+      Diagnose(command);
+    }
     if (!renew) continue;
     if (!AgentIsStale() && agent.Post(api::kFastSamplingRoute, {})) FetchEvents();
     renewed_at = SinceBoot();
@@ -62,15 +85,16 @@ Measurement::MeasuredRun Measurement::Finish(std::chrono::nanoseconds ended_at) 
   if (!AgentIsStale()) FetchEvents();
 
   const std::string why_whole_gpu = used_devices_.empty() ? WhyNotPerProcess() : "";
-  MeasuredRun run{node_, why_whole_gpu.empty() ? by_command_ : by_device_, ""};
+  Scope& scope = why_whole_gpu.empty() ? by_command_ : by_device_;
+  MeasuredRun run{node_, scope.summary, ""};
   UsageSummary& summary = run.summary;
-  summary.start = began_;
   summary.end = WallTimeOf(node_, ended_at);
   summary.seconds = Seconds(ended_at - began_at_);
   if (why_whole_gpu.empty()) {
     std::erase_if(summary.accounts, [&](const UsageAccount& account) {
-      return !used_devices_.contains(account.partition_uuid.empty() ? account.gpu_uuid
-                                                                    : account.partition_uuid);
+      const std::string& uuid =
+          account.partition_uuid.empty() ? account.gpu_uuid : account.partition_uuid;
+      return !used_devices_.contains(uuid) && std::ranges::count(held_, uuid) == 0;
     });
   } else {
     run.note = "These figures cover the whole GPU, whoever used it, because " + why_whole_gpu + ".";
@@ -93,6 +117,8 @@ Measurement::MeasuredRun Measurement::Finish(std::chrono::nanoseconds ended_at) 
   for (const Event& event : events_) ChargeFault(summary, event, attribution);
   summary.faults_unknown = !has_all_events_;
   AddGaps(summary);
+  scope.analysis.Evaluate(summary);
+  EndEpisodes(summary.diagnoses.found);
   run.series = series_.SeriesOf(summary);
   return run;
 }
@@ -102,16 +128,19 @@ void Measurement::AddSnapshot(Result<Node> read) {
   node_ = *std::move(read);
   const WallTime from = WallTimeOf(node_, began_at_);
   const WallTime to = ended_at_ ? WallTimeOf(node_, *ended_at_) : WallTime::max();
+  const Attribution everybody{[](const Process&) { return 1; }};
   for (const DeviceInterval& device : interval_builder_.BuildIntervals(node_)) {
     const bool wanted = std::ranges::any_of(selection_.Selectors(), [&](const Selector& selector) {
       return Matches(selector, *device.gpu) ||
              (device.partition && MatchesUuid(selector, device.partition->uuid));
     });
     if (device.interval.end <= from || device.interval.start >= to) continue;
-    const Interval part = device.Part(from, to).interval;
+    const DeviceInterval within = device.Part(from, to);
+    const Interval& part = within.interval;
     if (device.gap) AddGap(gaps_[device.gpu->identity.uuid], {part.start, part.end, *device.gap});
     if (!wanted) continue;
-    OpenAccount(by_device_, device).usage.Add(part);
+    OpenAccount(by_device_.summary, device).usage.Add(part);
+    by_device_.Add(within, everybody, part, Holds(device));
     if (!device.gap) series_.Add(device.Uuid(), part);
     if (!device.IsPartitioned()) ChargeCommand(device, from, to);
   }
@@ -133,7 +162,27 @@ void Measurement::ChargeCommand(DeviceInterval device, WallTime from, WallTime t
   // The command's processes used all their energy while it ran, even if the interval is longer.
   part.interval.totals.Scale(UsageTotal::kEnergy,
                              device.interval.Seconds() / part.interval.Seconds());
-  Charge(by_command_, part, attribution, FractionOfEnergy(part, attribution));
+  const Interval charged = Charge(OpenAccount(by_command_.summary, part), part, attribution,
+                                  FractionOfEnergy(part, attribution));
+  by_command_.Add(part, attribution, charged, Holds(device));
+}
+
+bool Measurement::Holds(DeviceRef device) const {
+  return std::ranges::count(held_, device.Uuid()) > 0;
+}
+
+void Measurement::Diagnose(pid_t command) {
+  parents_.Update();
+  const std::optional<ProcessLoad> load =
+      load_.Read({static_cast<std::uint32_t>(command)}, parents_, false, SinceBoot());
+  by_command_.analysis.SetRanks(ranks_.RanksOf(by_command_.analysis.Processes()));
+  for (Scope* scope : {&by_command_, &by_device_}) {
+    UsageSummary& summary = scope->summary;
+    summary.seconds = Seconds(SinceBoot() - began_at_);
+    summary.end = WallTimeOf(node_, SinceBoot());
+    if (load) scope->analysis.AddLoad(summary, *load, summary.end);
+    scope->analysis.Evaluate(summary);
+  }
 }
 
 void Measurement::AddGaps(UsageSummary& summary) {

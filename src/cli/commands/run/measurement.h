@@ -12,6 +12,9 @@
 #include "cli/commands/run/process_tree.h"
 #include "cli/commands/run/series_recorder.h"
 #include "cli/source/gpu_selection.h"
+#include "host/load_meter.h"
+#include "host/rank_reader.h"
+#include "usage/diagnosis/job_analysis.h"
 #include "usage/process_energy.h"
 
 namespace gpuward::cli {
@@ -26,20 +29,33 @@ class Measurement {
     std::vector<UsageSeries> series = {};  ///< The devices' readings over time, whoever used them.
   };
 
-  /// Call it just before the command starts.
-  static Result<Measurement> Begin(GpuSelection selection);
+  /// Call it just before the command starts. `held` has the UUIDs of the devices that the command
+  /// has been given, which are reported even if it never uses them.
+  static Result<Measurement> Begin(GpuSelection selection, std::vector<std::string> held);
 
   /// Collects snapshots until `stop` is requested. Any time without an agent becomes a gap.
-  void Follow(const std::stop_token& stop);
+  void Follow(pid_t command, const std::stop_token& stop);
 
   /// `ended_at` is the time since boot at which the command ended.
   MeasuredRun Finish(std::chrono::nanoseconds ended_at);
 
  private:
-  explicit Measurement(GpuSelection selection) : selection_(std::move(selection)) {}
+  /// The use of the devices, and the analysis of that use.
+  struct Scope {
+    /// Adds an interval that the summary has been `charged` with to its timeline and its analysis.
+    void Add(const DeviceInterval& device, const Attribution& attribution, const Interval& charged,
+             bool is_held);
+
+    JobAnalysis analysis;
+    UsageSummary summary = {};
+  };
+
+  Measurement(GpuSelection selection, Node node, std::vector<std::string> held);
 
   void AddSnapshot(Result<Node> read);
   void ChargeCommand(DeviceInterval device, WallTime from, WallTime to);
+  bool Holds(DeviceRef device) const;
+  void Diagnose(pid_t command);
   void FetchEvents();
   void AddGaps(UsageSummary& summary);
   bool AgentIsStale() const;
@@ -51,6 +67,7 @@ class Measurement {
   std::string WhyNotPerProcess() const;
 
   GpuSelection selection_;
+  std::vector<std::string> held_;
   ProcessTree tree_;
   IntervalBuilder interval_builder_;
   ProcessEnergyReader energy_;
@@ -59,10 +76,13 @@ class Measurement {
   std::chrono::nanoseconds began_at_{};
   std::optional<std::chrono::nanoseconds> ended_at_;
 
-  // Both summaries are kept, because only at the end is it known whether the command's own
+  // Both scopes are kept, because only at the end is it known whether the command's own
   // processes could be told apart.
-  UsageSummary by_command_;
-  UsageSummary by_device_;
+  Scope by_command_;
+  Scope by_device_;
+  ProcessParents parents_{"/proc"};
+  LoadMeter load_{"/proc", ""};
+  RankReader ranks_{"/proc"};
   std::set<std::string> used_devices_;  // The devices on which a process of the command was seen.
   bool saw_unnamed_process_ = false;    // The agent could not find a GPU's process under /proc.
   bool saw_unlistable_device_ = false;

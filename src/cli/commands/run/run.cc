@@ -15,6 +15,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/run/measurement.h"
 #include "cli/commands/run/wrapped_command.h"
+#include "cli/render/diagnoses.h"
 #include "cli/render/report.h"
 #include "cli/render/units.h"
 
@@ -60,7 +61,8 @@ std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& r
       "{} {} after {}", TruncateToWidth(Printable(Join(options.command, " ")), kMaxCommandWidth),
       DescribeExit(wait_status), ShowDuration(run.summary.seconds));
   return ReportTitle(run.node, what, terminal) + ShowSummary(run.summary, true, terminal) +
-         (run.note.empty() ? "" : terminal.Wrap(run.note, TextStyle::kYellow));
+         (run.note.empty() ? "" : terminal.Wrap(run.note, TextStyle::kYellow)) +
+         (run.summary.accounts.empty() ? "" : ShowConclusion(ConclusionOf(run.summary), terminal));
 }
 
 /// Does not truncate the file yet, so that an old report survives if the command cannot be started.
@@ -95,10 +97,11 @@ Result<ExitStatus> RunAndMeasure(const CommonOptions& common, const RunOptions& 
   if (html && file && ReadFileStamp(options.html) == ReadFileStamp(options.output))
     return BadInput("--html and --output name the same file");
 
-  Measurement measurement = TRY(Measurement::Begin(std::move(selection)));
+  Measurement measurement = TRY(Measurement::Begin(std::move(selection), {}));
   WrappedCommand child = TRY(WrappedCommand::Start(options.command));
   if (file) std::ignore = ftruncate(file.Get(), 0);
-  std::jthread follower([&](const std::stop_token& stop) { measurement.Follow(stop); });
+  std::jthread follower(
+      [&, pid = child.Pid()](const std::stop_token& stop) { measurement.Follow(pid, stop); });
   const int wait_status = child.Wait();
   const auto ended_at = SinceBoot();
   follower = {};

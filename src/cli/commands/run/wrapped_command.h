@@ -20,6 +20,8 @@ class WrappedCommand {
   /// such program, and otherwise 126.
   static Result<WrappedCommand> Start(const std::vector<std::string>& command);
 
+  pid_t Pid() const { return pid_; }
+
   /// Forwards each signal that was sent only to this process, until the command ends. Returns the
   /// wait status.
   int Wait();

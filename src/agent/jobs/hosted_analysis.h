@@ -1,0 +1,63 @@
+// Joins a `JobAnalysis` with what /proc and the cgroups show of the analysed processes. Call all
+// methods on the event loop.
+#pragma once
+
+#include <string>
+
+#include "host/load_meter.h"
+#include "host/rank_reader.h"
+#include "usage/diagnosis/job_analysis.h"
+
+namespace gpuward::agent {
+
+/// What all analyses on the node share.
+class AnalysisHost {
+ public:
+  AnalysisHost(std::string proc_root, std::string sysroot)
+      : proc_root_(std::move(proc_root)), sysroot_(std::move(sysroot)), parents_(proc_root_) {}
+
+  /// New analyses use these scales, and those under way keep theirs.
+  void SetScales(TimeScales scales) { scales_ = scales; }
+
+  /// Call this once for each snapshot. Returns whether the analyses are to be evaluated now. They
+  /// all are at once, so that /proc is listed only once for them.
+  bool StartRound(std::chrono::nanoseconds now);
+
+  /// Lists /proc at most once for each evaluation.
+  const ProcessParents& Parents();
+
+ private:
+  friend class HostedAnalysis;
+
+  std::string proc_root_;
+  std::string sysroot_;
+  ProcessParents parents_;
+  TimeScales scales_;
+  std::chrono::nanoseconds evaluated_at_{};
+  bool parents_are_current_ = false;
+};
+
+class HostedAnalysis {
+ public:
+  /// `host` must outlive the analysis.
+  explicit HostedAnalysis(AnalysisHost& host)
+      : host_(host),
+        analysis_(host.scales_),
+        load_(host.proc_root_, host.sysroot_),
+        ranks_(host.proc_root_) {}
+
+  JobAnalysis& Get() { return analysis_; }
+  const JobAnalysis& Get() const { return analysis_; }
+
+  /// Gives the analysis the ranks of its processes on the GPUs, and the load of those processes
+  /// with their descendants.
+  void ReadProcesses(UsageSummary& summary, bool has_own_cgroups);
+
+ private:
+  AnalysisHost& host_;
+  JobAnalysis analysis_;
+  LoadMeter load_;
+  RankReader ranks_;
+};
+
+}  // namespace gpuward::agent

@@ -1,0 +1,70 @@
+#include "usage/diagnosis/episodes.h"
+
+#include <algorithm>
+
+#include "base/time/clock.h"
+
+namespace gpuward {
+namespace {
+
+constexpr std::ptrdiff_t kMaxEpisodesOfCode = 3;
+
+void DropShortestIfTooMany(std::vector<Diagnosis>& record, DiagnosisCode code) {
+  if (std::ranges::count(record, code, &Diagnosis::code) <= kMaxEpisodesOfCode) return;
+  record.erase(std::ranges::min_element(record, {}, [&](const Diagnosis& episode) {
+    return std::tuple(episode.code != code, episode.ongoing, episode.weight);
+  }));
+}
+
+}  // namespace
+
+bool IsEpisode(DiagnosisCode code) {
+  return code == DiagnosisCode::kStuck || code == DiagnosisCode::kStraggler ||
+         code == DiagnosisCode::kInputBound;
+}
+
+const Diagnosis* FindOngoing(std::span<const Diagnosis> diagnoses, DiagnosisCode code) {
+  const auto found = std::ranges::find_if(
+      diagnoses, [&](const Diagnosis& each) { return each.ongoing && each.code == code; });
+  return found == diagnoses.end() ? nullptr : &*found;
+}
+
+std::vector<DiagnosisCode> RaisedIn(std::span<const Diagnosis> diagnoses) {
+  std::vector<DiagnosisCode> raised;
+  for (const DiagnosisCode code : kLiveDiagnoses) {
+    if (FindOngoing(diagnoses, code)) raised.push_back(code);
+  }
+  return raised;
+}
+
+void UpdateEpisodes(std::vector<Diagnosis>& record, std::vector<Diagnosis> current, WallTime now,
+                    const TimeScales& scales) {
+  for (Diagnosis& episode : record) {
+    if (!episode.ongoing || FindOngoing(current, episode.code)) continue;
+    // A checkpoint hides a straggler for a while. A stuck job that works is no longer stuck.
+    episode.ongoing =
+        episode.code != DiagnosisCode::kStuck && now - episode.end < scales.min_duration;
+  }
+  for (Diagnosis& found : current) {
+    // A stall that is found again after a gap in the verdicts is still the same stall.
+    const auto same = std::ranges::find_if(record, [&](const Diagnosis& episode) {
+      return episode.code == found.code && (episode.ongoing || episode.end >= found.start);
+    });
+    const DiagnosisCode code = found.code;
+    if (same != record.end()) found.start = std::min(found.start, same->start);
+    found.end = std::max(now, found.start);
+    found.weight = Seconds(found.end - found.start);
+    if (same == record.end()) {
+      record.push_back(std::move(found));
+      DropShortestIfTooMany(record, code);
+    } else {
+      *same = std::move(found);
+    }
+  }
+}
+
+void EndEpisodes(std::vector<Diagnosis>& record) {
+  for (Diagnosis& episode : record) episode.ongoing = false;
+}
+
+}  // namespace gpuward
