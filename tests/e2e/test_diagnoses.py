@@ -21,11 +21,17 @@ every_gpu:
   name: NVIDIA H100 80GB HBM3
   values: {power_watts: 600, utilization_ratio: 1, sm_active_ratio: 0.8, memory_busy_ratio: 0.5,
            core_clock_hertz: 1980MHz, max_core_clock_hertz: 1980MHz, memory_total_bytes: 80GiB}
-gpus: [{minor: 0}, {minor: 1}]
+gpus:
+  - {minor: 0, uuid: GPU-00000000-0000-0000-0000-0000000000N0}
+  - {minor: 1, uuid: GPU-00000000-0000-0000-0000-0000000000N1}
 """
 WORKING = ("utilization_ratio=1", "sm_active_ratio=0.8", "memory_busy_ratio=0.5")
 SPINNING = ("utilization_ratio=1", "sm_active_ratio=0.02", "memory_busy_ratio=0")
 STOPPED = ("utilization_ratio=0", "sm_active_ratio=0", "memory_busy_ratio=0")
+
+
+def scenario_of(number):
+    return NODE.replace("0N", f"0{number}")
 
 
 def set_values(node, gpus, values):
@@ -43,7 +49,7 @@ def start_job(node, job="42", first_rank=0):
 
 def start_fleet(fleet, count):
     server = fleet.add_server()
-    nodes = [fleet.add_node(f"gpu0{n + 1}", NODE, listen="127.0.0.1:0") for n in range(count)]
+    nodes = [fleet.add_node(f"gpu0{n + 1}", scenario_of(n)) for n in range(count)]
     for n, node in enumerate(nodes):
         node.reload(CONFIG)
         start_job(node, first_rank=2 * n)
@@ -72,7 +78,7 @@ def quick_node(node):
     hook = node.write("on-change", f"#!/bin/sh\ntouch {node.dir}/changed\n")
     hook.chmod(0o755)
     node.config.write_text(CONFIG + f"health: {{on_change: [{hook}]}}\n")
-    node.start_lasting(NODE)
+    node.start_lasting(scenario_of(0))
     return node
 
 
@@ -98,10 +104,10 @@ def test_a_job_that_hangs_on_four_nodes_is_named_with_its_rank_and_its_start(fle
     assert "rank 5 (GPU 1 of gpu03) stopped first, at 0% utilization, while 7 other GPUs" in text
     assert text.count("Stuck") == 1
 
-    sample = b'gpuward_fleet_job_diagnosis_nodes{job_id="42",code="stuck"} 4'
-    until(lambda: sample in server.request("GET", "/metrics").body)
+    sample = 'gpuward_fleet_job_diagnosis_nodes{job_id="42",code="stuck"} 4'
+    until(lambda: sample in server.request("GET", "/metrics").text)
     until(lambda: "job 42 is stuck" in server.run("events", "--node=gpu01").stdout)
-    assert {node["health"] for node in server.nodes()} == {"ok"}
+    assert {node["health"] for node in server.nodes().values()} == {"ok"}
 
     def idle_hours():
         report = server.json("usage", "--since=yesterday", "--by=account", "--node=all")
@@ -146,6 +152,7 @@ def test_a_stuck_job_is_raised_and_cleared_without_touching_health(quick_node):
 
     set_values(node, "all", WORKING)
     until(lambda: job_events(node) == [("job_raised", "stuck"), ("job_cleared", "stuck")])
+    assert not (node.dir / "changed").exists()
     slurm_hook(node, "epilog", "42")
     node.stop()
     node.restart()
@@ -157,7 +164,6 @@ def test_a_stuck_job_is_raised_and_cleared_without_touching_health(quick_node):
     assert spinner["metrics"]["utilization_ratio"]["min"] == 1
     assert job["fault_count"] == 0
     assert words(node.run("job", "show", "42").stdout).endswith("to see what it waits for.")
-    assert not (node.dir / "changed").exists()
 
 
 def test_a_job_that_ends_while_stuck_clears_its_event(quick_node):
@@ -182,6 +188,7 @@ def run_on_gpu(node, program, *flags, wrapper=()):
 
 def test_run_says_why_it_has_no_diagnosis_and_finds_a_hang(quick_node):
     assert run_on_gpu(quick_node, "time.sleep(1)").endswith("5 seconds of readings.\n")
+    quick_node.sim("remove-process", "--gpu=0")
     set_values(quick_node, "0", SPINNING)
     report = json.loads(run_on_gpu(quick_node, "time.sleep(8)", "--json"))
     assert [each["code"] for each in report["diagnoses"]] == ["stuck"]

@@ -284,9 +284,12 @@ def test_torchserve_loses_only_the_value_that_failed(node, python):
 
 def test_measure_gives_the_agents_diagnoses(node, evaluate):
     node.config.write_text("version: 1\njobs: {diagnose_after: 5s}\n")
-    node.start_ready(node.scenario(STEADY))
+    node.start_ready("h100")
     statements = """
+sim("remove-process", "--gpu=1")
 sim("add-process", "--gpu=1", f"--pid={os.getpid()}")
+sim("set", "link_tx_bytes_per_second=0", "link_rx_bytes_per_second=0", "--gpu=1")
+sim("set", "pcie_tx_bytes_per_second=0", "pcie_rx_bytes_per_second=0", "--gpu=1")
 sim("set", "utilization_ratio=1", "sm_active_ratio=0.02", "memory_busy_ratio=0", "--gpu=1")
 with gpuward.measure() as short:
     pass

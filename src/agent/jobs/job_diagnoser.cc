@@ -86,6 +86,7 @@ void JobDiagnoser::Evaluate() {
   for (Job& job : jobs_.Running()) {
     DiagnosedJob* diagnosed = FindOrAdd(job);
     if (diagnosed == nullptr) continue;
+    diagnosed->analysis.Get().SetDevices(job.devices);
     diagnosed->analysis.ReadProcesses(job.summary, job.has_cgroup || job.kind == JobKind::kPod);
     const std::vector<Diagnosis> before = job.summary.diagnoses.found;
     EvaluateJob(job, diagnosed->analysis.Get());

@@ -9,9 +9,12 @@
 #include "base/text/strings.h"
 #include "model/host_ranges.h"
 #include "usage/diagnosis/episodes.h"
+#include "usage/diagnosis/wording.h"
 
 namespace gpuward {
 namespace {
+
+constexpr double kLowUtilization = 0.5;
 
 std::string_view DescribeMissing(MissingEvidence missing) {
   switch (missing) {
@@ -25,7 +28,17 @@ std::string_view DescribeMissing(MissingEvidence missing) {
   return "CPU use";
 }
 
-std::string NoteOn(const JobDiagnoses& all) {
+/// Returns the highest mean utilization of the job's devices, or NaN if there is none.
+double HighestUtilization(const UsageSummary& summary) {
+  double highest = NAN;
+  for (const UsageAccount& account : summary.accounts) {
+    const Statistic& utilization = account.usage[Metric::kUtilization];
+    if (utilization.seconds > 0) highest = std::fmax(highest, utilization.mean);
+  }
+  return highest;
+}
+
+std::string NoteOn(const JobDiagnoses& all, double highest_utilization) {
   const bool found_nothing = all.found.empty();
   if (all.examined_seconds == 0)
     return found_nothing ? "There is no diagnosis, because there are no readings to judge." : "";
@@ -37,18 +50,26 @@ std::string NoteOn(const JobDiagnoses& all) {
                              in_minutes ? "minutes" : "seconds")
                : "";
   }
-  if (all.missing.empty()) return found_nothing ? "The readings show no sign of a problem." : "";
+  // Low use without a known cause is no diagnosis, but it is no clean result either.
+  const bool is_underused = highest_utilization < kLowUtilization;
+  const std::string outcome =
+      is_underused
+          ? fmt::format(
+                "No GPU was busy for more than {} of the time, and the readings do not show why",
+                Percent(highest_utilization))
+          : "The readings show no sign of a problem";
+  if (all.missing.empty()) return found_nothing ? outcome + "." : "";
   std::vector<std::string_view> names;
   names.reserve(all.missing.size());
   for (const MissingEvidence missing : all.missing) names.push_back(DescribeMissing(missing));
   return fmt::format("{} readings of {}, so some causes could not be checked.",
-                     found_nothing ? "Nothing was found, but there are no" : "There are no",
+                     found_nothing ? outcome + ", but there are no" : "There are no",
                      Join(names, " or "));
 }
 
 /// Puts the worst diagnosis of each code before any second diagnosis of a code.
-Conclusion Conclude(JobDiagnoses all) {
-  Conclusion conclusion{{}, NoteOn(all)};
+Conclusion Conclude(JobDiagnoses all, double highest_utilization) {
+  Conclusion conclusion{{}, NoteOn(all, highest_utilization)};
   std::ranges::sort(all.found, {}, [](const Diagnosis& diagnosis) {
     return std::tuple(diagnosis.code, !diagnosis.ongoing, -diagnosis.weight, diagnosis.start);
   });
@@ -119,17 +140,21 @@ std::string_view TitleOf(DiagnosisCode code) {
   return kTitles[static_cast<std::size_t>(code)];
 }
 
-Conclusion ConclusionOf(const UsageSummary& summary) { return Conclude(summary.diagnoses); }
+Conclusion ConclusionOf(const UsageSummary& summary) {
+  return Conclude(summary.diagnoses, HighestUtilization(summary));
+}
 
 Conclusion ConclusionOf(std::span<const JobPart> parts) {
   if (parts.size() == 1) return ConclusionOf(parts.front().job.summary);
   JobDiagnoses all;
   std::set<MissingEvidence> missing;
   std::vector<NodeDiagnosis> found;
+  double highest_utilization = NAN;
   for (const auto& [node, job] : parts) {
     const JobDiagnoses& own = job.summary.diagnoses;
     all.examined_seconds = std::max(all.examined_seconds, own.examined_seconds);
     all.required_seconds = std::max(all.required_seconds, own.required_seconds);
+    highest_utilization = std::fmax(highest_utilization, HighestUtilization(job.summary));
     missing.insert(own.missing.begin(), own.missing.end());
     if (own.examined_seconds == 0) missing.insert(MissingEvidence::kUtilization);
     for (const Diagnosis& diagnosis : own.found) {
@@ -138,7 +163,7 @@ Conclusion ConclusionOf(std::span<const JobPart> parts) {
   }
   all.missing.assign(missing.begin(), missing.end());
   for (const auto& group : GroupAlike(std::move(found))) all.found.push_back(Merge(group));
-  return Conclude(std::move(all));
+  return Conclude(std::move(all), highest_utilization);
 }
 
 }  // namespace gpuward

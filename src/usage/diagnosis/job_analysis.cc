@@ -131,6 +131,15 @@ void JobAnalysis::Add(const JobGpu& gpu, const std::string& partition_uuid,
   AddReadings(series_[position], readings, scales_);
 }
 
+void JobAnalysis::SetDevices(std::span<const std::string> uuids) {
+  for (std::size_t i = 0; i < series_.size(); ++i) {
+    facts_[i].is_given_up = std::ranges::none_of(uuids, [&](const std::string& uuid) {
+      return uuid == series_[i].gpu.uuid || uuid == series_[i].partition_uuid;
+    });
+    if (facts_[i].is_given_up) facts_[i].processes.clear();
+  }
+}
+
 void JobAnalysis::AddLoad(UsageSummary& summary, const ProcessLoad& load, WallTime now) {
   host_.push_back({now, load});
   std::erase_if(host_, [&](const HostPoint& point) {
@@ -186,8 +195,12 @@ JobActivity JobAnalysis::Activity(WallTime now) const {
   JobActivity activity{
       .time = now, .min_duration = scales_.min_duration, .host_progress_at = host_progress_at_};
   activity.gpus.reserve(series_.size());
-  for (const DeviceSeries& series : series_)
-    activity.gpus.push_back(ActivityOf(series, now, scales_));
+  for (std::size_t i = 0; i < series_.size(); ++i) {
+    const DeviceSeries& series = series_[i];
+    activity.gpus.push_back(facts_[i].is_given_up ? GpuActivity{series.gpu, WorkState::kUnused,
+                                                                GpuStall{series.all_work.end}}
+                                                  : ActivityOf(series, now, scales_));
+  }
   return activity;
 }
 

@@ -25,6 +25,9 @@ class JobAnalysis {
   /// Does the same with readings that are already in the form of a point.
   void Add(const JobGpu& gpu, const std::string& partition_uuid, const ActivityPoint& readings);
 
+  /// Tells the analysis which GPUs and partitions the job has now. A pod can give up a device.
+  void SetDevices(std::span<const std::string> uuids);
+
   /// Adds the load of the job's processes in the time up to `now`, also to the summary's totals.
   void AddLoad(UsageSummary& summary, const ProcessLoad& load, WallTime now);
 
@@ -47,6 +50,7 @@ class JobAnalysis {
     UsedDevice use;
     std::vector<Process> processes = {};  // The job's own, in the latest round.
     WallTime counted_as_idle_until = {};
+    bool is_given_up = false;
   };
 
   std::size_t PositionOf(const JobGpu& gpu, const std::string& partition_uuid);

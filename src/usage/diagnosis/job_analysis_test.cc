@@ -169,6 +169,16 @@ TEST_F(DiagnosisTest, ARankWhoseProcessHasEndedIsTheSuspect) {
   EXPECT_THAT(First().evidence, HasSubstr("rank 1 (GPU 1) stopped first, and its process ended"));
 }
 
+TEST_F(DiagnosisTest, ADeviceThatAPodHasGivenUpHasNotFallenSilent) {
+  Start(2);
+  Run(5min);
+  node.gpus.pop_back();
+  analysis.SetDevices(std::array{node.gpus[0].identity.uuid});
+  Spin(0);
+  Run(5min);
+  EXPECT_THAT(First().evidence, HasSubstr("rank 1 (GPU 1) stopped first, and its process ended"));
+}
+
 TEST_F(DiagnosisTest, NoRankIsBlamedIfAllStopTogether) {
   Start(2);
   Run(5min);
@@ -199,6 +209,8 @@ TEST_F(DiagnosisTest, StoppingIsAHangOnlyAfterSteadyWork) {
     Run(6min);
   }
   EXPECT_THAT(Codes(), IsEmpty());
+  EXPECT_EQ(ConclusionOf(summary).note,
+            "No GPU was busy for more than 14% of the time, and the readings do not show why.");
   Train(0);
   Run(10min);
   Stop(0);
