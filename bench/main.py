@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from clients import clients
+from diagnosis import diagnosis
 from drm import crowd, partitions
 from fleet import ten_thousand_nodes, thousand_nodes
 from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
@@ -34,6 +35,7 @@ def main() -> None:
         partitions,
         crowd,
         busy,
+        diagnosis,
         real_costs,
         xids,
         month,

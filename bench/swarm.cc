@@ -92,6 +92,7 @@ class FakeNode {
                         .simulated = true,
                         .version = std::string(Version()),
                         .listen = ":9490"};
+    JobActivity job{fmt::format("slurm {} 0 cluster", number_ / 4), 1, "4711042", Now(), 4min};
     for (int index = 0; index < kGpusOfFakeNode; ++index) {
       const double load = Seconds(RandomDuration(1s));
       summary.gpus.push_back({Vendor::kNvidia,
@@ -109,7 +110,13 @@ class FakeNode {
                               "1654321098765",
                               "96.00.74.00.01",
                               18});
+      // Each job has all the GPUs of four nodes, which work alike.
+      job.gpus.push_back({{UuidOf(index), index, number_ % 4 * kGpusOfFakeNode + index},
+                          WorkState::kWorking,
+                          {},
+                          GpuLoad{1, 0.8F, 1.7e9F, 1.98e9F, 690, 70, 1, 0, 0, 0, 0.8F}});
     }
+    summary.jobs = {std::move(job)};
     return summary;
   }
 
