@@ -2,7 +2,6 @@
 // are pure functions.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -25,9 +24,5 @@ struct PreferenceRequest {
 /// best devices for the next pod.
 std::vector<std::string> PreferredDevices(const Offer& offer, const OfferedResource& resource,
                                           const PreferenceRequest& preference);
-
-/// Computes `Offer::affinity`. Any direct link between two GPUs counts for more than any closeness
-/// on PCIe.
-std::vector<std::vector<int>> AffinitiesOf(std::span<const Gpu> gpus);
 
 }  // namespace gpuward::kube

@@ -5,6 +5,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "model/affinity.h"
+
 namespace gpuward::kube {
 namespace {
 

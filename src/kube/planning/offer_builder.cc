@@ -4,9 +4,9 @@
 
 #include "kube/cdi/specs.h"
 #include "kube/dra/description.h"
-#include "kube/offer/preference.h"
 #include "kube/plugin/messages.h"
 #include "kube/volcano/resources.h"
+#include "model/affinity.h"
 
 namespace gpuward::kube {
 namespace {
