@@ -8,6 +8,7 @@
 #include "agent/fleet/holders.h"
 #include "agent/jobs/job_notes.h"
 #include "agent/jobs/observed_jobs.h"
+#include "agent/jobs/run_claims.h"
 #include "agent/routes/routes.h"
 #include "agent/sampling/wanted_cards.h"
 #include "api/response.h"
@@ -107,6 +108,8 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   job_environments_.Fill(node_records_.Jobs().Running());
   // This follows the jobs, which would otherwise take its workers for their own processes.
   diag_runs_.Annotate(node);
+  // This follows the schedulers' claims, so that a job is named before a `run` inside it.
+  AddRunClaims(node);
   // This adds findings too.
   peer_checks_.Annotate(node, {.records = node_records_.Monitor().Record().gpus,
                                .configured_settings =

@@ -106,10 +106,12 @@ schemas:
         items: {type: object, properties: {name: *string, active: *boolean}}
 
   Owner:
-    description: A job, a pod, a container or a diagnostic run. Only a pod has the optional fields.
+    description: >-
+      A job, a pod, a container, a diagnostic run or a `gpuward run --gpus`. Only a pod has the
+      optional fields.
     type: object
     properties:
-      kind: {type: string, enum: [slurm, torque, pod, container, other, diag, pbs]}
+      kind: {type: string, enum: [slurm, torque, pod, container, other, diag, pbs, run]}
       id: *string
       namespace: *optional_string
       name: *optional_string
@@ -542,6 +544,7 @@ schemas:
     properties:
       <<: [*heading, *workload_summary]
       command: *strings
+      given_gpus: *strings
       exit_status: *integer_or_null
       signal: *integer_or_null
       note: *string_or_null

@@ -5,9 +5,18 @@
 #include "cli/command_registry.h"
 #include "cli/commands/commands.h"
 #include "cli/help.h"
+#include "model/selector.h"
 
 namespace gpuward::cli {
 namespace {
+
+/// Returns what is wrong with a value of --gpus, which other programs take for a list of GPUs.
+std::string CheckGpuCount(const std::string& text) {
+  const std::int64_t count = ParseInteger(text).value_or(0);
+  if (count >= 1 && count <= kMaxGpuIndex + 1) return {};
+  return fmt::format("{} is not a count from 1 to {}; to name GPUs, use --gpu", Quoted(text),
+                     kMaxGpuIndex + 1);
+}
 
 /// A command that needs a running agent never starts one. With --simulate, the command accepts only
 /// an agent that simulates that scenario.
@@ -141,6 +150,16 @@ class CommandLine : public CommandRegistry {
         ->type_name("FILE");
     run->add_option("--html", run_.html, "Also write the report to this file as a web page")
         ->type_name("FILE");
+    CLI::Option* gpus =
+        run->add_option("--gpus", run_.gpus,
+                        "Give the command this many free GPUs. --gpu limits the choice")
+            ->type_name("N")
+            ->check(CheckGpuCount);
+    run->add_option("--free-memory", run_.free_memory,
+                    "Take GPUs that have this much memory free, even if they have other processes")
+        ->type_name("SIZE")
+        ->needs(gpus);
+    run->add_flag("--wait", run_.wait, "Wait in a queue until the GPUs are free")->needs(gpus);
 
     DeclareUsageReport();
     DeclareJobs();

@@ -33,6 +33,7 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward topology --gpu 0-3",
       "gpuward explain power_watts",
       "gpuward stats --since 2h --gpu 0",
+      "gpuward run --gpus 2 --wait -- python train.py",
       "gpuward run --html report.html -- python train.py",
       "gpuward job start train --gpu 0-1 --name 'first try'",
       "gpuward job stop train",

@@ -326,6 +326,7 @@ std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int>
       return fmt::format("pod {}/{} holds it", claim.owner.pod_namespace, claim.owner.pod_name);
     if (claim.owner.kind == OwnerKind::kDiag)
       return fmt::format("diagnostic run {} holds it", claim.owner.id);
+    if (claim.owner.kind == OwnerKind::kRun) return fmt::format("run {} holds it", claim.owner.id);
     if (claim.owner.id != job)
       return fmt::format("{} job {} holds it", EnumName(claim.owner.kind), claim.owner.id);
   }

@@ -44,7 +44,10 @@ std::vector<OwnerUsage> UsagesOf(const Gpu& gpu) {
     return find() == usages.end() ? usages.emplace_back(owner, partition) : *find();
   };
   for (const Claim& claim : gpu.claims) {
-    OwnerUsage& usage = usage_of(claim.owner, claim.partition_uuid);
+    // A run's ID is a PID, which would make a new series for each command.
+    const bool is_run = claim.owner.kind == OwnerKind::kRun;
+    OwnerUsage& usage =
+        usage_of(is_run ? Owner{OwnerKind::kRun, ""} : claim.owner, claim.partition_uuid);
     usage.claimed = 1;
     usage.memory_share = claim.memory_bytes;
     usage.utilization_share = claim.utilization_ratio;

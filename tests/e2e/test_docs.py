@@ -204,6 +204,7 @@ COMMANDS = {
     "docs/top.md": {"gpuward top": GoesOn("H100")},
     "docs/usage.md": {
         "gpuward run": TRAINS,
+        "gpuward run --gpus 2": GoesOn("waiting for 2 GPUs"),
         "gpuward job start": Ends("^train"),
         "gpuward job stop": Ends("PEAK MEMORY"),
         "gpuward job show": Ends("first try"),

@@ -203,7 +203,9 @@ void SettingsReconciler::RestoreComputeMode(const Gpu& gpu) {
   const std::string uuid = gpu.identity.uuid;
   const ComputeModeOverride entry = job_modes_.at(uuid);
   std::vector<Claim> claims = gpu.claims;
-  std::erase_if(claims, [](const Claim& claim) { return claim.owner.kind == OwnerKind::kDiag; });
+  std::erase_if(claims, [](const Claim& claim) {
+    return claim.owner.kind == OwnerKind::kDiag || claim.owner.kind == OwnerKind::kRun;
+  });
   if (std::ranges::any_of(claims, [&](const Claim& claim) { return claim.owner.id == entry.job; }))
     return;
   if (!gpu.sample.compute_mode) return;

@@ -63,7 +63,10 @@ std::vector<GpuHolder> HoldersOf(const Gpu& gpu, std::span<const Job> jobs, bool
     });
     if (!is_listed) holders.push_back(std::move(holder));
   };
-  for (const Claim& claim : gpu.claims) add(HolderFor(claim.owner, "", jobs), true);
+  for (const Claim& claim : gpu.claims) {
+    // A run's PID means nothing on another host. Its processes name its user.
+    if (claim.owner.kind != OwnerKind::kRun) add(HolderFor(claim.owner, "", jobs), true);
+  }
   for (const Process& process : gpu.sample.processes) {
     if (!process.owners.empty()) {
       add(HolderFor(WithPodName(process.owners.front(), gpu), process.user, jobs), false);

@@ -55,7 +55,8 @@ std::vector<Job> ObserveJobs(const Node& node, const WorkloadOfPod& workload_of)
     }
     for (const Process& process : gpu.sample.processes) {
       const bool is_claimed = std::ranges::any_of(gpu.claims, [&](const Claim& claim) {
-        return process.partition_uuid.empty() || Covers(claim, process.partition_uuid);
+        return claim.owner.kind != OwnerKind::kRun &&
+               (process.partition_uuid.empty() || Covers(claim, process.partition_uuid));
       });
       if (is_claimed) continue;
       if (std::optional<Job> job = JobOfProcess(process, workload_of))

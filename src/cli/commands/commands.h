@@ -44,6 +44,9 @@ struct RunOptions {
   std::vector<std::string> command;
   std::string output;  ///< The file for the report. Empty means stderr.
   std::string html;    ///< The file for the report as a web page, if one is wanted.
+  int gpus = 0;        ///< How many free GPUs the command is to be given. Without --gpus it is 0.
+  std::string free_memory;
+  bool wait = false;
 };
 
 /// The options of the commands that change GPUs, such as `set` and `reset`.

@@ -21,9 +21,7 @@ Selector ByUuid(const std::string& uuid) {
 /// Returns the devices that a prolog claimed for the batch job that this process belongs to, if
 /// any.
 std::vector<Selector> ClaimedByOwnJob(const Node& node) {
-  const auto slurm = GetEnvironmentVariable("SLURM_JOB_ID");
-  const Owner job{slurm ? OwnerKind::kSlurm : OwnerKind::kTorque,
-                  slurm.value_or(GetEnvironmentVariable("PBS_JOBID").value_or(""))};
+  const Owner job = OwnBatchJob();
   std::vector<Selector> claimed;
   for (const Gpu& gpu : node.gpus) {
     for (const Claim& claim : gpu.claims) {
@@ -33,31 +31,6 @@ std::vector<Selector> ClaimedByOwnJob(const Node& node) {
     }
   }
   return claimed;
-}
-
-std::vector<library::DeviceVisibility> DeviceAccessesOf(const Node& node) {
-  std::vector<library::DeviceVisibility> accesses;
-  for (const Gpu& gpu : node.gpus) {
-    library::DeviceVisibility access{
-        .vendor = gpu.vendor,
-        .uuid = gpu.identity.uuid,
-        .name = gpu.identity.name,
-        .vendor_position = gpu.ordinal.value_or(-1),
-        .minor = TraitsOf(gpu.vendor).uses_nvml
-                     ? gpu.identity.minor.value_or(-1)
-                     : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
-        .tiles = static_cast<int>(gpu.sample.tiles.size()),
-        .mig_without_instances = IsMigWithoutInstances(gpu)};
-    accesses.emplace_back(access).partitions = static_cast<int>(gpu.sample.partitions.size());
-    for (const Partition& partition : gpu.sample.partitions) {
-      library::DeviceVisibility& part = accesses.emplace_back(access);
-      part.uuid = partition.uuid;
-      part.minor = partition.render_minor.value_or(access.minor);
-      part.gpu_instance = partition.gpu_instance;
-      part.compute_instance = partition.compute_instance;
-    }
-  }
-  return accesses;
 }
 
 Result<std::vector<Selector>> VisibleDevices(const Node& node) {
@@ -84,6 +57,37 @@ Result<std::vector<Selector>> VisibleDevices(const Node& node) {
 }
 
 }  // namespace
+
+Owner OwnBatchJob() {
+  const auto slurm = GetEnvironmentVariable("SLURM_JOB_ID");
+  return {slurm ? OwnerKind::kSlurm : OwnerKind::kTorque,
+          slurm.value_or(GetEnvironmentVariable("PBS_JOBID").value_or(""))};
+}
+
+std::vector<library::DeviceVisibility> DeviceAccessesOf(const Node& node) {
+  std::vector<library::DeviceVisibility> accesses;
+  for (const Gpu& gpu : node.gpus) {
+    library::DeviceVisibility access{
+        .vendor = gpu.vendor,
+        .uuid = gpu.identity.uuid,
+        .name = gpu.identity.name,
+        .vendor_position = gpu.ordinal.value_or(-1),
+        .minor = TraitsOf(gpu.vendor).uses_nvml
+                     ? gpu.identity.minor.value_or(-1)
+                     : library::RenderMinorOf(AttributeOf(gpu, "render_node")),
+        .tiles = static_cast<int>(gpu.sample.tiles.size()),
+        .mig_without_instances = IsMigWithoutInstances(gpu)};
+    accesses.emplace_back(access).partitions = static_cast<int>(gpu.sample.partitions.size());
+    for (const Partition& partition : gpu.sample.partitions) {
+      library::DeviceVisibility& part = accesses.emplace_back(access);
+      part.uuid = partition.uuid;
+      part.minor = partition.render_minor.value_or(access.minor);
+      part.gpu_instance = partition.gpu_instance;
+      part.compute_instance = partition.compute_instance;
+    }
+  }
+  return accesses;
+}
 
 Result<std::vector<Selector>> ResolveSelectors(const std::vector<Selector>& selectors,
                                                const Node& node) {
@@ -149,6 +153,11 @@ Result<Node> GpuSelection::Read() {
   agent_pid_ = node.agent.pid;
   node.gpus = SelectGpus(std::move(node.gpus), selectors_);
   return node;
+}
+
+void GpuSelection::NarrowTo(const std::vector<std::string>& uuids) {
+  selectors_.clear();
+  for (const std::string& uuid : uuids) selectors_.push_back(ByUuid(uuid));
 }
 
 api::QueryParameters GpuSelection::WithGpus(api::QueryParameters more) const {

@@ -5,6 +5,10 @@
 #include "cli/source/local_agent.h"
 #include "model/selector.h"
 
+namespace gpuward::library {
+struct DeviceVisibility;
+}  // namespace gpuward::library
+
 namespace gpuward::cli {
 
 /// Reads this node's snapshots, narrowed to the GPUs that the user selected. Use each instance from
@@ -26,6 +30,8 @@ class GpuSelection {
 
   /// The selectors are resolved only after the first read.
   const std::vector<Selector>& Selectors() const { return selectors_; }
+  /// Selects only these GPUs and partitions from now on. Call it after a read.
+  void NarrowTo(const std::vector<std::string>& uuids);
   /// Returns `more`, plus the query parameters that select the same GPUs. Call it after a read.
   api::QueryParameters WithGpus(api::QueryParameters more = {}) const;
 
@@ -42,6 +48,12 @@ class GpuSelection {
 
 /// Returns the selectors of `--gpu`, or `all` if the option was left out.
 Result<std::vector<Selector>> ParseGpuOption(const CommonOptions& common);
+
+/// Returns the batch job that this process belongs to. Outside a job, its ID is empty.
+Owner OwnBatchJob();
+
+/// Lists the node's GPUs and partitions for `ResolveVisibility`. The list points into `node`.
+std::vector<library::DeviceVisibility> DeviceAccessesOf(const Node& node);
 
 /// Whether the GPU is in MIG mode but has no instance, so that nothing can run on it.
 bool IsMigWithoutInstances(const Gpu& gpu);

@@ -62,4 +62,19 @@ bool ProcessTree::AddIfDescendant(std::uint32_t pid) {
   return false;
 }
 
+bool IsAncestor(std::int64_t pid) {
+  std::optional<ProcessStat> stat = StatOf(getpid());
+  for (int depth = 0; stat && depth < kMaxDepth; ++depth, stat = StatOf(stat->parent)) {
+    if (stat->parent == pid) return true;
+  }
+  return false;
+}
+
+char ReadProcessState(std::int64_t pid) {
+  // The state follows the name, which is in parentheses and may have more of them in it.
+  const std::string stat = ReadAttribute(fmt::format("/proc/{}/stat", pid));
+  const std::size_t name_end = stat.rfind(") ");
+  return name_end == std::string::npos ? '\0' : stat[name_end + 2];
+}
+
 }  // namespace gpuward::cli

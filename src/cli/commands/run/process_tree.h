@@ -31,4 +31,11 @@ class ProcessTree {
   std::map<std::uint32_t, Descendant> descendants_;
 };
 
+/// Whether this process descends from the process that has this PID.
+bool IsAncestor(std::int64_t pid);
+
+/// Returns the state that `ps` shows, such as 'T' for stopped or 'Z' for a zombie. Returns 0 if the
+/// process is gone or hidden.
+char ReadProcessState(std::int64_t pid);
+
 }  // namespace gpuward::cli

@@ -13,6 +13,7 @@
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/run/gpu_reservation.h"
 #include "cli/commands/run/measurement.h"
 #include "cli/commands/run/wrapped_command.h"
 #include "cli/render/diagnoses.h"
@@ -39,11 +40,12 @@ int StreamNamed(const std::string& path) {
 }
 
 std::string RunJson(const RunOptions& options, const Measurement::MeasuredRun& run,
-                    int wait_status) {
+                    const GpuReservation& given, int wait_status) {
   JsonWriter json;
   json.Object([&] {
     api::WriteHeading(json, run.node);
     json.Key("command").Array(options.command, [&](const std::string& word) { json.Value(word); });
+    json.Key("given_gpus").Array(given.Uuids(), [&](const std::string& uuid) { json.Value(uuid); });
     json.Field("exit_status",
                WIFEXITED(wait_status) ? std::optional(WEXITSTATUS(wait_status)) : std::nullopt);
     json.Field("signal",
@@ -54,13 +56,15 @@ std::string RunJson(const RunOptions& options, const Measurement::MeasuredRun& r
   return std::move(json).Finish();
 }
 
-std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& run, int wait_status,
-                    const Terminal& terminal) {
+std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& run,
+                    const GpuReservation& given, int wait_status, const Terminal& terminal) {
   constexpr std::size_t kMaxCommandWidth = 60;
   const std::string what = fmt::format(
       "{} {} after {}", TruncateToWidth(Printable(Join(options.command, " ")), kMaxCommandWidth),
       DescribeExit(wait_status), ShowDuration(run.summary.seconds));
-  return ReportTitle(run.node, what, terminal) + ShowSummary(run.summary, true, terminal) +
+  return ReportTitle(run.node, what, terminal) +
+         (given.Names().empty() ? "" : terminal.Wrap("Given " + given.Names())) +
+         ShowSummary(run.summary, true, terminal) +
          (run.note.empty() ? "" : terminal.Wrap(run.note, TextStyle::kYellow)) +
          (run.summary.accounts.empty() ? "" : ShowConclusion(ConclusionOf(run.summary), terminal));
 }
@@ -73,12 +77,12 @@ Result<Fd> OpenReport(const std::string& path) {
 }
 
 void WriteHtml(const Fd& file, const RunOptions& options, const Measurement::MeasuredRun& run,
-               int wait_status) {
+               const GpuReservation& given, int wait_status) {
   const std::string history =
       api::HistoryJson(run.node, run.summary, Resolution::kFull, run.series, kStatisticMetrics);
   std::ignore = ftruncate(file.Get(), 0);
   const Result<> written =
-      WriteAll(file.Get(), api::HtmlReport(RunJson(options, run, wait_status), history));
+      WriteAll(file.Get(), api::HtmlReport(RunJson(options, run, given, wait_status), history));
   if (!written) Warn(fmt::format("{}: {}", options.html, written.error().message));
 }
 
@@ -97,26 +101,34 @@ Result<ExitStatus> RunAndMeasure(const CommonOptions& common, const RunOptions& 
   if (html && file && ReadFileStamp(options.html) == ReadFileStamp(options.output))
     return BadInput("--html and --output name the same file");
 
-  Measurement measurement = TRY(Measurement::Begin(std::move(selection), {}));
-  WrappedCommand child = TRY(WrappedCommand::Start(options.command));
+  GpuReservation given =
+      options.gpus > 0 ? TRY(GpuReservation::Make(selection, options)) : GpuReservation();
+  const std::vector<std::string> held_gpus = given.Uuids();
+  if (!held_gpus.empty()) selection.NarrowTo(held_gpus);
+
+  Measurement measurement = TRY(Measurement::Begin(std::move(selection), held_gpus));
+  WrappedCommand child =
+      TRY(WrappedCommand::Start(options.command, [&] { given.PassToThisProcess(); }));
+  given.LeaveQueue();
   if (file) std::ignore = ftruncate(file.Get(), 0);
   std::jthread follower(
       [&, pid = child.Pid()](const std::stop_token& stop) { measurement.Follow(pid, stop); });
   const int wait_status = child.Wait();
   const auto ended_at = SinceBoot();
+  given.Release();
   follower = {};
   const Measurement::MeasuredRun run = measurement.Finish(ended_at);
 
   const int out = file ? file.Get() : stream;
-  const std::string report =
-      common.json ? RunJson(options, run, wait_status)
-                  : RunText(options, run, wait_status, file ? Terminal() : Terminal::Of(out));
+  const std::string report = common.json ? RunJson(options, run, given, wait_status)
+                                         : RunText(options, run, given, wait_status,
+                                                   file ? Terminal() : Terminal::Of(out));
   signal(SIGPIPE, SIG_IGN);
   if (const Result<> written = WriteAll(out, report); !written && file) {
     Warn(fmt::format("{}: {}", options.output, written.error().message));
     std::ignore = WriteAll(STDERR_FILENO, report);
   }
-  if (html) WriteHtml(html, options, run, wait_status);
+  if (html) WriteHtml(html, options, run, given, wait_status);
   return ExitLikeCommand(wait_status);
 }
 

@@ -32,10 +32,7 @@ sigset_t HandledSignals() {
 [[noreturn]] void RunSignalWitness(int socket) {
   // The witness changes its name. Otherwise `pkill gpuward` would reach it too, and would look like
   // a signal to the group.
-  prctl(PR_SET_NAME, "witness");
-  const std::size_t size = ReadFile("/proc/self/cmdline", std::size_t{8} << 20).value_or("").size();
-  std::fill_n(program_invocation_name, size, '\0');
-  std::string_view("witness").copy(program_invocation_name, std::max<std::size_t>(size, 1) - 1);
+  RenameThisProcess("witness");
   dup2(socket, 0);
   CloseDescriptorsFrom(1);
   for (char number = 0; read(0, &number, 1) == 1;) {
@@ -61,7 +58,8 @@ Fd StartSignalWitness() {
 
 }  // namespace
 
-Result<WrappedCommand> WrappedCommand::Start(const std::vector<std::string>& command) {
+Result<WrappedCommand> WrappedCommand::Start(const std::vector<std::string>& command,
+                                             const std::function<void()>& before_exec) {
   WrappedCommand child;
   const sigset_t handled = HandledSignals();
   sigprocmask(SIG_BLOCK, &handled, &child.mask_before_);
@@ -78,6 +76,7 @@ Result<WrappedCommand> WrappedCommand::Start(const std::vector<std::string>& com
   child.pid_ = fork();
   if (child.pid_ < 0) return FailWithErrno("cannot start {}", Quoted(command.front()));
   if (child.pid_ == 0) {
+    before_exec();
     signal(SIGCHLD, on_child_exit);
     sigprocmask(SIG_SETMASK, &child.mask_before_, nullptr);
     std::ignore = WriteAll(to_parent.Get(), std::to_string(Execute(command).error().system_code));
@@ -113,6 +112,13 @@ bool WrappedCommand::CommandAlsoReceived(int signal) const {
   char byte = static_cast<char>(signal);
   return send(witness_.Get(), &byte, 1, MSG_NOSIGNAL) == 1 &&
          recv(witness_.Get(), &byte, 1, 0) == 1 && byte == 1 && getpgid(pid_) == getpgrp();
+}
+
+void RenameThisProcess(const char* name) {
+  prctl(PR_SET_NAME, name);
+  const std::size_t size = ReadFile("/proc/self/cmdline", std::size_t{8} << 20).value_or("").size();
+  std::fill_n(program_invocation_name, size, '\0');
+  std::string_view(name).copy(program_invocation_name, std::max<std::size_t>(size, 1) - 1);
 }
 
 ExitStatus ExitLikeCommand(int wait_status) {
