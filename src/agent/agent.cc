@@ -98,6 +98,7 @@ Node Agent::Collect() {
 
 // Stage 2 adds what follows from the facts. Each comment says why its step has that position.
 Agent::RoundChanges Agent::Annotate(Node& node) {
+  idle_tracker_.Annotate(node);
   pod_claims_.Annotate(node);
   // This compares each pod's use with its claim, so it follows the pods' claims.
   over_share_monitor_.Annotate(node);

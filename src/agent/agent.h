@@ -19,6 +19,7 @@
 #include "agent/health/kernel_log/kernel_log_watcher.h"
 #include "agent/health/node/port_watcher.h"
 #include "agent/health/peers/peer_checks.h"
+#include "agent/jobs/idle_tracker.h"
 #include "agent/jobs/job_diagnoser.h"
 #include "agent/jobs/job_environments.h"
 #include "agent/jobs/measured_blocks.h"
@@ -126,6 +127,7 @@ class Agent {
   Sampler sampler_;
   FastSampling fast_sampling_;
   ProcessTable processes_;
+  IdleTracker idle_tracker_;
   JobEnvironments job_environments_;
   PodClaimsFile pod_claims_;
   OverShareMonitor over_share_monitor_;

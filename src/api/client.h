@@ -23,6 +23,7 @@ inline constexpr std::string_view kCommandsRoute = "/v1/commands";
 inline constexpr std::string_view kAuditRoute = "/v1/audit";
 inline constexpr std::string_view kDiagRoute = "/v1/diag";
 inline constexpr std::string_view kSnapshotRoute = "/internal/snapshot";
+inline constexpr std::string_view kFleetProcessesRoute = "/internal/fleet-processes";
 inline constexpr std::string_view kGpuInventoryRoute = "/internal/roll";
 inline constexpr std::string_view kExitRoute = "/internal/yield";
 inline constexpr std::string_view kFastSamplingRoute = "/internal/attend";

@@ -54,7 +54,7 @@ void WritePartition(JsonWriter& json, DeviceRef device) {
   WriteReadings(json, partition.readings, DeviceLevel::kPartition);
 }
 
-void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
+void WriteGpu(JsonWriter& json, const Node& node, const Gpu& gpu, std::chrono::nanoseconds now) {
   const Sample& sample = gpu.sample;
   WriteIdentity(json, gpu);
   json.Key("pci_id").TextOrNull(gpu.identity.pci_id);
@@ -88,7 +88,9 @@ void WriteGpu(JsonWriter& json, const Gpu& gpu, std::chrono::nanoseconds now) {
   json.Key("partitions").Objects(sample.partitions, [&](const Partition& p) {
     WritePartition(json, {&gpu, &p});
   });
-  json.Key("processes").Objects(sample.processes, [&](const Process& p) { WriteProcess(json, p); });
+  json.Key("processes").Objects(sample.processes, [&](const Process& p) {
+    WriteRunningProcess(json, {&gpu, &p}, node.taken_at);
+  });
 }
 
 void WritePeer(JsonWriter& json, const Gpu& gpu, const Gpu& peer) {
@@ -150,6 +152,18 @@ void WriteProcess(JsonWriter& json, const Process& process) {
   json.Key("owners").Objects(process.owners, [&](const Owner& o) { WriteOwner(json, o); });
 }
 
+void WriteRunningProcess(JsonWriter& json, ProcessOnGpu entry, std::chrono::nanoseconds now) {
+  const auto rounded = [](std::chrono::nanoseconds time) {
+    return Seconds(std::chrono::round<std::chrono::milliseconds>(time));
+  };
+  const std::optional<IdleTime> idle = IdleTimeOf(entry);
+  WriteProcess(json, *entry.process);
+  json.Field("age_seconds", AgeOf(*entry.process, now).transform(rounded));
+  json.Field("idle_seconds", idle ? std::optional(rounded(idle->duration)) : std::nullopt);
+  json.Field("idle_is_lower_bound", idle && idle->is_lower_bound);
+  json.Field("cpu_cores", entry.process->cpu_cores);
+}
+
 void WriteHolders(JsonWriter& json, const std::vector<GpuHolder>* holders) {
   json.Key("holders");
   if (!holders) {
@@ -178,7 +192,7 @@ std::string GpusJson(const Node& node, std::chrono::nanoseconds now, const Holde
     });
     WriteNodeHealth(json, node);
     json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) {
-      WriteGpu(json, gpu, now);
+      WriteGpu(json, node, gpu, now);
       if (!holders) return;
       const auto found = holders->find(gpu.identity.uuid);
       WriteHolders(json, found == holders->end() ? nullptr : &found->second);

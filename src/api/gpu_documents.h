@@ -9,6 +9,7 @@
 #include "api/response.h"
 #include "model/holders.h"
 #include "model/node.h"
+#include "model/process_list.h"
 
 namespace gpuward::api {
 
@@ -26,7 +27,10 @@ void WriteIdentity(JsonWriter& json, const Gpu& gpu);
 void WriteHealth(JsonWriter& json, const Gpu& gpu);
 void WriteNodeHealth(JsonWriter& json, const Node& node);
 void WriteNodeFindings(JsonWriter& json, std::span<const HealthReason> findings);
+/// Writes the fields that a process also has in a record of the past, such as an event.
 void WriteProcess(JsonWriter& json, const Process& process);
+/// Also writes what the process is doing. `now` is the time of its snapshot.
+void WriteRunningProcess(JsonWriter& json, ProcessOnGpu entry, std::chrono::nanoseconds now);
 /// Pass null if the holders are unknown.
 void WriteHolders(JsonWriter& json, const std::vector<GpuHolder>* holders);
 

@@ -121,7 +121,7 @@ schemas:
   Process: &process
     description: A process that uses a GPU.
     type: object
-    properties:
+    properties: &process_fields
       pid: *integer
       name: *string_or_null
       user: *string_or_null
@@ -131,6 +131,35 @@ schemas:
       memory_used_bytes: *number_or_null
       utilization_ratio: *number_or_null
       owners: {type: array, items: {$ref: "#/components/schemas/Owner"}}
+
+  RunningProcess:
+    description: A process that is on a GPU now.
+    type: object
+    properties: &running_process
+      <<: *process_fields
+      age_seconds: *number_or_null
+      idle_seconds:
+        <<: *number_or_null
+        description: >-
+          How long the process has done no work on the device. It is 0 while the process works, and
+          null if the readings do not show whether it does.
+      idle_is_lower_bound:
+        {<<: *boolean, description: Whether the process may have been idle for longer.}
+      cpu_cores: {<<: *number_or_null, description: How many CPUs the process keeps busy.}
+
+  Processes:
+    description: A node's processes. One that uses several devices is listed once for each.
+    type: object
+    properties:
+      <<: *heading
+      processes_shown: {type: string, enum: [all, own, none]}
+      incomplete_gpus:
+        {<<: *strings, description: The UUIDs of the GPUs that may have further processes.}
+      processes:
+        type: array
+        items:
+          type: object
+          properties: {<<: *running_process, gpu_index: *integer_or_null, gpu_uuid: *string}
 
   Holder:
     description: >-
@@ -203,7 +232,7 @@ schemas:
             compute_instance: *integer
             health: *health
             allocation: *allocation
-      processes: *processes
+      processes: {type: array, items: {$ref: "#/components/schemas/RunningProcess"}}
       holders: {<<: *holders, x-optional: true, description: Only a fleet's server gives it.}
 
   Topology:

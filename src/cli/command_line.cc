@@ -97,6 +97,13 @@ class CommandLine : public CommandRegistry {
       Register(command, WithNode(ForAnyAgent()), list)
           ->add_flag("--all", all_, "Show every row, even if the rows do not fit the terminal");
     }
+    CLI::App* ps = Add(app_, "ps", "List the GPUs' processes, with their idle times and commands",
+                       WithNode(ForAnyAgent()),
+                       [this](NodeSource& source) { return Ps(source, common_, ps_); });
+    ps->add_flag("--mine", ps_.mine, "Only your own processes");
+    ps->add_option("--idle", ps_.idle,
+                   "Only processes that have not used their GPU for this long: 30m, 2h")
+        ->type_name("DURATION");
     AddWatchOptions(*Add(app_, "watch", "Print readings repeatedly, as a table, CSV or JSON lines",
                          WithSettings(ForAnyAgent(), "--interval"),
                          [this] { return Watch(common_, watch_); }));
@@ -566,6 +573,7 @@ class CommandLine : public CommandRegistry {
   bool follow_ = false;
   NvmlFrontUse nvml_front_ = NvmlFrontUse::kIfNvmlIsMissing;
   WatchOptions watch_;
+  PsOptions ps_;
   std::string topic_;
   std::optional<std::string> capture_;
   bool all_ = false;

@@ -7,7 +7,7 @@ namespace gpuward::cli {
 void GroupCommandsByTask(CLI::App& root) {
   // The man pages and completions recognise a heading by its first word.
   for (const auto& [heading, names] :
-       {std::pair("Commands to watch GPUs", "list watch top topology explain"),
+       {std::pair("Commands to watch GPUs", "list ps watch top topology explain"),
         {"Commands to measure use", "stats run job usage"},
         {"Commands to find faults", "health diag events card doctor"},
         {"Commands to change GPUs", "set clear-ecc reset mig detach attach audit"},
@@ -27,6 +27,8 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward set --gpu 0-3 --power-limit 300W",
       "gpuward list --gpu 0 --json",
       "gpuward list --node 'gpu[01-16]'",
+      "gpuward ps --mine",
+      "gpuward ps --idle 1h --node all",
       "gpuward watch --csv --metrics power_watts,memory_used_bytes --count 60",
       "gpuward top",
       "gpuward top --node all",

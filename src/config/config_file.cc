@@ -62,9 +62,11 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
     policy.privacy = TRY(ReadWord<Privacy>(*privacy));
   }
   if (const DocumentValue* fleet = section.Find("fleet")) {
-    TRY(fleet->AllowOnly({"send_user_names"}));
-    for (const DocumentValue& value : fleet->children)
-      policy.send_user_names = TRY(value.Boolean());
+    TRY(fleet->AllowOnly({"send_user_names", "send_processes"}));
+    if (const DocumentValue* value = fleet->Find("send_user_names"))
+      policy.send_user_names = TRY(value->Boolean());
+    if (const DocumentValue* value = fleet->Find("send_processes"))
+      policy.send_processes = TRY(value->Boolean());
   }
   if (const DocumentValue* prices = section.Find("prices"))
     policy.prices = TRY(ReadPrices(*prices));
@@ -132,6 +134,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                      {"resources", "kube"},
                                      {"monitoring", "kube"},
                                      {"send_user_names", "fleet"},
+                                     {"send_processes", "fleet"},
                                      {"diagnose_after", "jobs"},
                                      {"gpu_hour", "prices"},
                                      {"kilowatt_hour", "prices"},

@@ -148,6 +148,8 @@ struct Process {
   /// empty if the process is working, or if the readings do not show whether it is.
   std::optional<std::chrono::nanoseconds> idle_since = {};
   std::optional<double> cpu_cores = {};  ///< How many CPUs the process has kept busy lately.
+  /// The time since boot of the last sample in which the process was seen to work on the device.
+  std::optional<std::chrono::nanoseconds> worked_at = {};
 
   bool operator==(const Process&) const = default;
 };

@@ -78,6 +78,13 @@ void ConvertToLocalClock(Node& node, std::chrono::nanoseconds now) {
     std::chrono::nanoseconds& read_at = gpu.sample.read_at;
     if (read_at.count() != 0)
       read_at = std::max(now - (node.taken_at - read_at), std::chrono::nanoseconds(1));
+    // These times become negative if the process is older than this machine's boot.
+    const auto shift = now - node.taken_at;
+    for (Process& process : gpu.sample.processes) {
+      if (process.started_at.count() != 0) process.started_at += shift;
+      if (process.idle_since) *process.idle_since += shift;
+      if (process.worked_at) *process.worked_at += shift;
+    }
   }
   node.taken_at = now;
   node.boot_id.clear();

@@ -36,6 +36,8 @@ struct VendorTraits {
   /// `gpuward diag` runs its kernels through CUDA. For the other vendors it uses OpenCL.
   bool runs_cuda;
   FastProcessListing fast_process_listing;
+  /// A process's own utilization includes its compute work. AMD's compute queues bypass fdinfo.
+  bool process_utilization_covers_compute;
   Partitioning partitioning;
   bool has_compute_mode;
   bool reports_xids;
@@ -57,6 +59,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .uses_nvml = true,
           .runs_cuda = true,
           .fast_process_listing = FastProcessListing::kAll,
+          .process_utilization_covers_compute = true,
           .partitioning = Partitioning::kMig,
           .has_compute_mode = true,
           .reports_xids = true,
@@ -71,6 +74,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .uses_nvml = false,
           .runs_cuda = false,
           .fast_process_listing = FastProcessListing::kComputeOnly,
+          .process_utilization_covers_compute = false,
           .partitioning = Partitioning::kComputePartitions,
           .has_compute_mode = false,
           .reports_xids = false,
@@ -85,6 +89,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .uses_nvml = false,
           .runs_cuda = false,
           .fast_process_listing = FastProcessListing::kNone,
+          .process_utilization_covers_compute = true,
           .partitioning = Partitioning::kNone,
           .has_compute_mode = false,
           .reports_xids = false,

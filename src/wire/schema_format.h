@@ -115,7 +115,8 @@ inline constexpr std::tuple kFields<Process, SchemaFormat>{&Process::pid,
                                                            &Process::started_at,
                                                            &Process::owners,
                                                            &Process::idle_since,
-                                                           &Process::cpu_cores};
+                                                           &Process::cpu_cores,
+                                                           &Process::worked_at};
 template <>
 inline constexpr std::tuple kFields<MemorySample, SchemaFormat>{
     &MemorySample::at, &MemorySample::partition_uuid, &MemorySample::memory_used_bytes,

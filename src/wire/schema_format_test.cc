@@ -69,7 +69,7 @@ std::string ProcessJson() {
   return R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
     utilization_ratio: 4, name: "b", uid: 5, user: "c", started_at_ns: 6, owners: [{kind: 2,
     id: "d", pod_namespace: "e", pod_name: "f", container_name: "g", container_id: "h"}],
-    idle_since_ns: 7, cpu_cores: 8})";
+    idle_since_ns: 7, cpu_cores: 8, worked_at_ns: 6})";
 }
 
 HealthReason SomeReason() { return {"a", "b", "c", WallTime(1ns), Health::kOk}; }

@@ -209,6 +209,8 @@ COMMANDS = {
         "gpuward job stop": Ends("PEAK MEMORY"),
         "gpuward job show": Ends("first try"),
         "gpuward job list": Ends("train .*stopped"),
+        "gpuward ps": Ends("IDLE +COMMAND"),
+        "gpuward ps --idle": Ends("no process to list"),
     },
     "docs/web.md": {"gpuward job show": Ends("<!doctype html>"), "gpuward run": TRAINS},
 }

@@ -147,6 +147,8 @@ def test_every_response_of_the_server_fits_its_description(fleet, busy_node):
     check("GET", "/v1/summary", "", 401)
     assert check("GET", "/v1/nodes", gpus="true")["nodes"][0]["gpus"]
     assert check("GET", "/v1/nodes/{node}/events")["events"]
+    busy_node.reload(busy_node.config.read_text() + "\nfleet: {send_processes: true}")
+    assert check("GET", "/v1/nodes/{node}/processes")["processes"]
     job = until(
         lambda: (found := server.request("GET", "/v1/job", id=42).json).get("faults") and found
     )

@@ -11,13 +11,13 @@ HOOKS = {("batch", hook) for hook in ("prolog", "epilog", "healthcheck")}
 FREE_TEXT = {("job", "start", "--name"), ("nodes", "drain", "--reason"), ("sim", "xid", "--text")}
 
 # Of the options that select or shape, all the commands that take each.
-READERS = "list watch top topology explain stats run events health diag batch/gres"
+READERS = "list ps watch top topology explain stats run events health diag batch/gres"
 CHANGES = "set clear-ecc reset mig/create mig/delete mig/profiles health/clear health/accept"
 NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke nodes/remove"
 SERVER = "server server/backup server/restore"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
-    " stats usage job/list job/show card"
+    " stats usage job/list job/show card ps"
 )
 TAKERS = {
     "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list",

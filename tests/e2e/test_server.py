@@ -32,6 +32,7 @@ LEAST_ROLES = {
     "GET /v1/card": "viewer",
     "GET /v1/nodes/{node}": "viewer",
     "GET /v1/nodes/{node}/gpus": "viewer",
+    "GET /v1/nodes/{node}/processes": "viewer",
     "GET /v1/nodes/{node}/health": "viewer",
     "GET /v1/nodes/{node}/topology": "viewer",
     "GET /v1/nodes/{node}/events": "viewer",

@@ -25,7 +25,7 @@ MAPS = (".metrics", ".missing", ".xids", ".labels", ".calls_by_function")
 # Commands, with / for a space, and routes. Those marked + are pinned whole. The others repeat those
 # inside, and only their two outer levels are.
 OF_NODE = """
-+list +topology +explain +doctor +config/check +stats +job/show/train +health/--verbose
++list +ps +topology +explain +doctor +config/check +stats +job/show/train +health/--verbose
 +events +audit +kube/--status +sim/status +sim/list +set/--gpu=0/--power-limit=300
 +mig/profiles/--gpu=1 watch/--count=1 job/start/other job/stop/other job/list
 /v1/gpus /v1/topology /v1/health /v1/events /v1/stats /v1/jobs /v1/audit

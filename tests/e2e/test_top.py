@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from builds import under_tsan
 from harness import PATIENCE, children_of, is_running, needs_root, until
+from test_ps import blocking_file, made_up_proc_entry
 
 pytestmark = under_tsan
 
@@ -158,10 +159,10 @@ def test_lists_are_selected_sorted_and_filtered_and_names_are_only_text(node, to
     slurm = ["--cgroup", "/slurm/uid_0/job_42/step_0", "--uid", "65534"]
     node.sim("add-process", "--gpu", "1", "--name", "\x1b]2;x\a训", "--memory", "50GiB", *slurm)
     screen = top("--gpu", "1")
-    screen.shows(r"train[^$]*nobody .* \\x1b\]2;x\\x07训 +slurm 42", without=["0 A100"])
+    screen.shows(r"train[^$]*nobody .* slurm 42 +\\x1b\]2;x\\x07训", without=["0 A100"])
     assert screen.state("#{pane_title}") != "x"
     screen.press("Tab", "s")
-    screen.shows("by memory", r"slurm 42\n>.*train")
+    screen.shows("by memory", r"slurm 42.*\n>.*train")
     screen.type("/slurm")
     screen.shows("matching", "^>.*slurm 42", without=["train"])
 
@@ -189,6 +190,35 @@ def test_faults_show_and_keys_work_while_the_agent_is_stopped(node, top):
     screen.shows("─ Memory ─")
     node.agent.send_signal(signal.SIGCONT)
     screen.shows("0 A100 +ok .* 50%", without=["STALE"])
+
+
+def test_processes_have_their_idle_times_and_command_lines(node, top):
+    node.start(node.scenario("gpus: [{values: {load: 0}}]"))
+    for word in ("train.py", "\x1b]2;x\x07serve.py"):
+        process = node.spawn(["sh", "-c", "read _", word], stdin=subprocess.PIPE)
+        node.sim("add-process", "--pid", str(process.pid))
+    screen = top(size=(130, 30))
+    screen.shows(
+        "CPU +AGE +IDLE +COMMAND",
+        r"0% .* >\d.* sh -c read _ train.py$",
+        r"read _ \\x1b\]2;x\\x07serve.py$",
+    )
+    screen.press("Tab", "/", "serve", "Enter")
+    screen.shows("matching", "^>.*serve.py", without=["train.py"])
+    screen.press("Enter")
+    screen.shows(r"idle +>\d", "CPU +0%", "command +sh -c read _ .*serve.py")
+
+
+def test_a_command_line_that_blocks_holds_up_nothing(node, top):
+    node.start_lasting(TWO)
+    pid = int(node.sim("add-process", "--gpu=0", "--name=stuck"))
+    entry = made_up_proc_entry(node, pid, started_at=100)
+    with blocking_file(entry / "cmdline"):
+        sleeper_on_gpu(node)
+        screen = top("--proc-root", str(entry.parent))
+        screen.shows("stuck$", "sleep 600$")
+        screen.press("q")
+        assert screen.status() == 0
 
 
 def sleeper_on_gpu(node):

@@ -91,6 +91,7 @@ void ProcessTable::Fill(Process& process, Entries& earlier, std::chrono::nanosec
   process.uid = entry.uid;
   process.started_at = entry.started_at;
   process.owners = entry.owners;
+  if (!entry.name.empty()) process.cpu_cores = entry.cpu.Cores();
   if (entry.uid) process.user = UserOf(*entry.uid);
 }
 
@@ -99,12 +100,15 @@ void ProcessTable::Fill(Process& process, Entries& earlier, std::chrono::nanosec
 ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type known,
                                           std::chrono::nanoseconds now) const {
   const std::string directory = fmt::format("{}/{}", proc_root_, pid);
-  const auto start = [&] { return ReadProcessStat(directory).value_or(ProcessStat()).started_at; };
-  Entry entry{now, start()};
+  const std::optional<ProcessStat> stat = ReadProcessStat(directory);
+  Entry entry{now, stat.value_or(ProcessStat()).started_at};
   const bool same = known && known.mapped().started_at == entry.started_at;
+  CpuRate& cpu = same ? known.mapped().cpu : entry.cpu;
+  if (stat) cpu.Add(now, stat->cpu_time);
   if (same && now - known.mapped().read_at < kEntryLifetime) return std::move(known.mapped());
   if (pids_may_be_foreign_ && HoldsNoGpu(directory)) return entry;
 
+  entry.cpu = cpu;
   entry.name = ReadFile(directory + "/comm", 4096).value_or("");
   if (entry.name.ends_with('\n')) entry.name.pop_back();
   // The process has exited since the driver listed it.
@@ -116,7 +120,8 @@ ProcessTable::Entry ProcessTable::Refresh(std::uint32_t pid, Entries::node_type 
     if (same) CopyKnownPodNames(known.mapped().owners, owner);
     if (!owner.IsJob() && owner.pod_name.empty()) NamePod(logs_, owner);
   }
-  return start() == entry.started_at ? entry : Entry{now};
+  const auto started_at = ReadProcessStat(directory).value_or(ProcessStat()).started_at;
+  return started_at == entry.started_at ? entry : Entry{now};
 }
 
 std::string ProcessTable::UserOf(std::uint32_t uid) {

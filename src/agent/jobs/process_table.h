@@ -1,5 +1,5 @@
-// Looks up the name, the user and the owners of each PID that a driver lists, and caches what it
-// reads from /proc. Call all methods on the event loop.
+// Looks up the name, the user, the owners and the CPU use of each PID that a driver lists, and
+// caches what it reads from /proc. Call all methods on the event loop.
 #pragma once
 
 #include <chrono>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/jobs/cpu_rate.h"
 #include "agent/jobs/user_names.h"
 #include "model/gpu.h"
 #include "net/event_loop.h"
@@ -39,6 +40,7 @@ class ProcessTable {
     std::string name = {};
     std::optional<std::uint32_t> uid = {};
     std::vector<Owner> owners = {};
+    CpuRate cpu = {};
   };
   using Entries = std::map<std::uint32_t, Entry>;
 

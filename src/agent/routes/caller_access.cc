@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "api/response.h"
+#include "config/privacy.h"
+#include "model/process_list.h"
 
 namespace gpuward::agent {
 
@@ -10,7 +12,8 @@ CallerAccess::CallerAccess(const net::HttpRequest& request, config::Privacy priv
     : uid_(request.peer.uid),
       sees_others_(request.peer.local && privacy == config::Privacy::kAll),
       accepts_records_((uid_ || request.peer.is_fleet_server) &&
-                       request.accept == api::kRecordsType) {}
+                       request.accept == api::kRecordsType),
+      is_fleet_server_(request.peer.is_fleet_server) {}
 
 CallerAccess CallerAccess::OnBehalfOf(std::uint32_t uid) const {
   CallerAccess other = *this;
@@ -34,6 +37,19 @@ Event CallerAccess::Redacted(Event event) const {
   const bool quotes_kernel = event.kind == EventKind::kXid || event.kind == EventKind::kKernel;
   if (quotes_kernel || !uid_) event.detail.clear();
   return event;
+}
+
+Result<Node> CallerAccess::ProcessesForFleet(Node node, const config::Config& config,
+                                             config::Privacy privacy) const {
+  if (!is_fleet_server_)
+    return Fail(ErrorCode::kNotPermitted, "only the fleet's server may make this request");
+  if (!config.policy.send_processes) {
+    return Fail(ErrorCode::kNotPermitted, "the node does not send its processes",
+                "put `fleet: {send_processes: true}` in its config, or use `gpuward list --node` "
+                "to see who holds its GPUs");
+  }
+  KeepForProcessList(node, {.users = config::SendsUserNames(config, privacy), .names = true});
+  return node;
 }
 
 net::HttpResponse CallerAccess::UsageResponse(wire::UsageReply records,

@@ -38,6 +38,11 @@ class CallerAccess {
   Node Redacted(Node node) const;
   Event Redacted(Event event) const;
 
+  /// Returns the node with its processes, for the fleet's server. It fails for any other caller,
+  /// and unless the config allows it.
+  Result<Node> ProcessesForFleet(Node node, const config::Config& config,
+                                 config::Privacy privacy) const;
+
   /// Redacts the records, and returns them in binary to gpuward's own programs. Any other caller
   /// gets the document that `json` writes from the redacted records.
   net::HttpResponse UsageResponse(wire::UsageReply records, const WriteJson& json) const;
@@ -50,6 +55,7 @@ class CallerAccess {
   std::optional<std::uint32_t> uid_;
   bool sees_others_;
   bool accepts_records_;
+  bool is_fleet_server_;
 };
 
 }  // namespace gpuward::agent

@@ -65,8 +65,7 @@ Result<HttpResponse> Ready(const AgentRequest& request) {
   return api::TextResponse("ok\n");
 }
 
-Result<HttpResponse> Snapshot(const AgentRequest& request) {
-  Node node = TRY(request.SelectedNode());
+HttpResponse SnapshotResponse(const AgentRequest& request, Node node) {
   if (request.http.peer.is_fleet_server) {
     // The server lacks this host's clock, so it can count the readings' ages only up to the
     // snapshot's time. Moving that time to the present makes the ages right.
@@ -74,6 +73,16 @@ Result<HttpResponse> Snapshot(const AgentRequest& request) {
     node.time += now - std::exchange(node.taken_at, now);
   }
   return api::EncodedResponse(wire::Encode(node));
+}
+
+Result<HttpResponse> Snapshot(const AgentRequest& request) {
+  return SnapshotResponse(request, TRY(request.SelectedNode()));
+}
+
+Result<HttpResponse> SnapshotWithProcesses(const AgentRequest& request) {
+  const RouteContext& context = request.context;
+  return SnapshotResponse(request, TRY(request.access.ProcessesForFleet(
+                                       context.node, context.config, context.privacy)));
 }
 
 Result<HttpResponse> ListGpuInventory(const AgentRequest& request) {
@@ -129,6 +138,7 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"GET", "/openapi.json", "", "OpenApi", "Returns this description."}, OpenApi},
     {{"GET", "/v1", "", "text/plain", "Lists the routes that accept GET."}, ListRoutes},
     {{"GET", api::kSnapshotRoute}, Snapshot},
+    {{"GET", api::kFleetProcessesRoute}, SnapshotWithProcesses},
     {{"GET", "/internal/processes"}, routes::Processes},
     {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
     {{"POST", "/internal/blocks/renew", "key devices pid"}, routes::RenewBlock},

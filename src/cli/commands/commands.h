@@ -19,6 +19,11 @@ struct WatchOptions {
   std::vector<std::string> metrics;
 };
 
+struct PsOptions {
+  bool mine = false;
+  std::string idle;  ///< The shortest idle time, as it was typed. Empty if the user gave none.
+};
+
 struct JobOptions {
   std::string id;
   std::string name;
@@ -73,6 +78,7 @@ struct DiagOptions {
 enum class NvmlFrontUse { kIfNvmlIsMissing, kAlways, kNever };
 
 Result<ExitStatus> List(NodeSource& source, const CommonOptions& common, bool all_rows);
+Result<ExitStatus> Ps(NodeSource& source, const CommonOptions& common, const PsOptions& options);
 Result<ExitStatus> Watch(const CommonOptions& common, const WatchOptions& options);
 Result<ExitStatus> Topology(const CommonOptions& common);
 Result<ExitStatus> Explain(const CommonOptions& common, const std::string& topic);

@@ -6,7 +6,7 @@
 #include "base/text/unicode.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
-#include "model/allocation.h"
+#include "model/process_list.h"
 
 namespace gpuward::cli {
 namespace {
@@ -95,23 +95,6 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
   return table.Render(terminal);
 }
 
-/// Whether the GPU has, or seems to have, processes that the snapshot does not list.
-bool HasHiddenProcesses(const Node& node, const Gpu& gpu) {
-  const Sample& sample = gpu.sample;
-  const auto lacks = [&](const Readings& readings, std::ptrdiff_t listed) {
-    const Reading& running = readings[Metric::kRunningProcesses];
-    if (!running) return listed == 0 && InUse(readings);
-    return node.processes_shown != ProcessVisibility::kAll &&
-           *running > static_cast<double>(listed);
-  };
-  if (sample.partitions.empty())
-    return IsUp(gpu) && lacks(sample.readings, std::ssize(sample.processes));
-  return IsUp(gpu) && std::ranges::any_of(sample.partitions, [&](const Partition& partition) {
-           return lacks(partition.readings, std::ranges::count(sample.processes, partition.uuid,
-                                                               &Process::partition_uuid));
-         });
-}
-
 std::string Footnotes(const Node& node, const Terminal& terminal, bool with_temperature) {
   std::vector<std::string> asleep;
   std::vector<std::string> hidden;
@@ -164,18 +147,10 @@ std::string FindingNotes(const Node& node, const Terminal& terminal) {
   return text;
 }
 
-struct ProcessOnGpu {
-  const Gpu* gpu;
-  const Process* process;
-};
-
 /// Uses at most `max_lines` lines. If the processes do not fit, it keeps those with the most
 /// memory.
 std::string ProcessTable(const Node& node, const Terminal& terminal, std::size_t max_lines) {
-  std::vector<ProcessOnGpu> all;
-  for (const Gpu& gpu : node.gpus) {
-    for (const Process& process : gpu.sample.processes) all.push_back({&gpu, &process});
-  }
+  std::vector<ProcessOnGpu> all = SelectProcesses(node, {}).matching;
   if (all.empty()) return {};
   constexpr std::size_t kFrame = 2;  // A blank line and the headings.
   const std::size_t total = all.size();

@@ -49,6 +49,9 @@ class NodeClient {
   /// Returns the node's snapshot, with only the GPUs that `--gpu` selects.
   virtual Result<Node> Read() = 0;
 
+  /// Returns the snapshot with its processes, which a fleet's node leaves out of `Read`.
+  virtual Result<Node> ReadWithProcesses() { return Read(); }
+
   /// Returns who held the GPUs at the last `Read`. Only a fleet's node has holders, because a local
   /// snapshot has the processes themselves.
   virtual Result<HoldersByUuid> ReadHolders() { return HoldersByUuid(); }

@@ -62,11 +62,22 @@ Entries HelpEntries() {
           {"", ""},
           {"-", "A missing value, as is a gap in a graph"},
           {"*", "Hotspot temperature (the GPU has no edge sensor)"},
+          {">", "The process may have been idle for longer"},
           {"PARTS", "How full each partition's memory is"},
           {"GPUS", "Each GPU's load; ! is a warning, and X is worse"}};
 }
 
-Entries Describe(const TopData& data, const Process& process) {
+/// Returns the row that the dialog was opened on, unless its process has left that device.
+std::optional<ProcessOnGpu> FindInLatest(const TopData& data, const ViewState& view) {
+  if (!data.node) return std::nullopt;
+  const std::vector<ProcessRow> rows = ProcessRows(*data.node, data.command_lines, {});
+  const ProcessRow* row = SelectedRow(rows, view.processes);
+  if (row == nullptr || KeyOf(*row->process) != KeyOf(view.dialog_process)) return std::nullopt;
+  return *row;
+}
+
+Entries Describe(const TopData& data, const ViewState& view) {
+  const Process& process = view.dialog_process;
   Entries entries{
       {"PID", std::to_string(process.pid)}, {"name", process.name}, {"user", process.user}};
   if (data.node && process.started_at.count() > 0)
@@ -77,12 +88,18 @@ Entries Describe(const TopData& data, const Process& process) {
   }
   entries.emplace_back("contexts", Join(contexts, ", "));
   entries.emplace_back("memory", process.memory_used_bytes.transform(ShowBytes).value_or(""));
+  if (const std::optional<ProcessOnGpu> entry = FindInLatest(data, view)) {
+    entries.emplace_back("CPU", entry->process->cpu_cores.transform(ShowRatio).value_or(""));
+    entries.emplace_back("idle", ShowIdleTime(*entry));
+  }
   for (const Owner& owner : process.owners) {
     entries.emplace_back(EnumName(owner.kind), owner.pod_name.empty()
                                                    ? owner.id
                                                    : owner.pod_namespace + "/" + owner.pod_name);
     if (!owner.container_name.empty()) entries.emplace_back("container", owner.container_name);
   }
+  // This comes last, because a box that is too tall loses its last lines.
+  entries.emplace_back("command", ShowCommand(process, data.command_lines));
   for (auto& [label, text] : entries) {
     if (text.empty()) text = "-";
   }
@@ -92,7 +109,7 @@ Entries Describe(const TopData& data, const Process& process) {
 void DrawConfirmation(Canvas& canvas, const TopData& data, const ViewState& view) {
   const std::string title =
       fmt::format("Send SIG{} to {}?", kSignals[view.signal].name, view.dialog_process.pid);
-  Area line = DrawBox(canvas, title, Describe(data, view.dialog_process), kFaint, 2);
+  Area line = DrawBox(canvas, title, Describe(data, view), kFaint, 2);
   line.TakeTop(1);
   for (const NamedSignal& signal : kSignals) {
     const bool selected = &signal == &kSignals[view.signal];
@@ -107,8 +124,7 @@ void DrawConfirmation(Canvas& canvas, const TopData& data, const ViewState& view
 
 void DrawDialog(Canvas& canvas, const TopData& data, const ViewState& view) {
   if (view.overlay == Overlay::kHelp) DrawBox(canvas, "Keys and marks", HelpEntries(), kAccent);
-  if (view.overlay == Overlay::kProcess)
-    DrawBox(canvas, "Process", Describe(data, view.dialog_process), kFaint);
+  if (view.overlay == Overlay::kProcess) DrawBox(canvas, "Process", Describe(data, view), kFaint);
   if (view.overlay == Overlay::kSignal) DrawConfirmation(canvas, data, view);
 }
 

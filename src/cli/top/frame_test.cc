@@ -77,7 +77,7 @@ TEST_F(Top, EightGpusTheirGraphsAndProcessesFitEightyByTwentyFour) {
   ShowNode(NodeOf(8));
   EXPECT_THAT(Frame(),
               AllOf(ContainsRegex("7 H100 +ok +[|.]+ +7% [|.]+ +20.0/80 GiB"),
-                    HasSubstr("Utilization"), ContainsRegex("101 ada .*python +slurm 42")));
+                    HasSubstr("Utilization"), ContainsRegex("101 ada .*slurm 42 +python")));
 }
 
 TEST_F(Top, SixtyFourGpusAreAllOnTheScreenAndAnUnhealthyOneStandsOut) {

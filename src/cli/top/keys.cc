@@ -32,7 +32,8 @@ void Move(const std::vector<Row>& rows, ListState& list, int by) {
 }
 
 std::vector<ProcessRow> Processes(const TopData& data, const ViewState& view) {
-  return data.node ? ProcessRows(*data.node, view.processes) : std::vector<ProcessRow>();
+  return data.node ? ProcessRows(*data.node, data.command_lines, view.processes)
+                   : std::vector<ProcessRow>();
 }
 
 /// Returns how many rows down a key moves, or 0 for any other key.

@@ -3,10 +3,12 @@
 #include <utility>
 
 #include "base/time/clock.h"
+#include "cli/source/command_lines.h"
 #include "cli/source/gpu_selection.h"
 #include "cli/top/feed.h"
 #include "cli/top/history_document.h"
 #include "config/directories.h"
+#include "model/process_list.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -15,6 +17,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kMaxPollInterval = 1s;
 constexpr auto kHistoryTimeout = 10s;
+constexpr auto kCommandLineLifetime = 10s;  // A process can change its command line.
 
 /// Asks for each GPU separately, because all GPUs together may exceed one answer's limit of points.
 Result<PointsByDevice> FetchHistory(const std::string& socket,
@@ -46,12 +49,14 @@ class LocalFeed : public DataFeed {
   LocalFeed(GpuSelection selection, CallbackQueue& callbacks, TopData& data)
       : selection_(std::make_shared<GpuSelection>(std::move(selection))),
         directory_(selection_->Agent().Directory()),
+        command_reader_(std::make_shared<CommandLineReader>(selection_->Settings().proc_root)),
         callbacks_(callbacks),
         data_(data) {}
 
   void Update(const ViewState& view) override {
     if (!std::exchange(reading_, true)) Read();
     if (kSpans[view.span] > loaded_span_ && !data_.NodeIsStale()) LoadHistory(kSpans[view.span]);
+    if (!reading_commands_) ReadCommandLines();
   }
 
  private:
@@ -76,6 +81,32 @@ class LocalFeed : public DataFeed {
     });
   }
 
+  /// Reads the command lines of new processes, and now and then those of all processes.
+  void ReadCommandLines() {
+    const bool all = data_.now - commands_read_at_ >= kCommandLineLifetime;
+    std::vector<Process> wanted;
+    for (const ProcessOnGpu& entry : SelectProcesses(*data_.node, {}).matching) {
+      if (all || !data_.command_lines.contains(KeyOf(*entry.process)))
+        wanted.push_back(*entry.process);
+    }
+    if (wanted.empty()) return;
+    if (all) commands_read_at_ = data_.now;
+    reading_commands_ = true;
+    const bool same_pids = data_.node->agent.pid_namespace == data_.pid_namespace;
+    callbacks_.Send(
+        command_worker_,
+        [this, all, same_pids, wanted, reader = command_reader_]() -> CallbackQueue::Callback {
+          std::vector<const Process*> processes;
+          processes.reserve(wanted.size());
+          for (const Process& process : wanted) processes.push_back(&process);
+          return [this, all, lines = reader->Read(processes, same_pids)]() mutable {
+            reading_commands_ = false;
+            if (all) data_.command_lines.clear();
+            data_.command_lines.merge(lines);
+          };
+        });
+  }
+
   void LoadHistory(std::chrono::minutes span) {
     loaded_span_ = span;
     std::vector<std::string> uuids;
@@ -92,13 +123,18 @@ class LocalFeed : public DataFeed {
 
   std::shared_ptr<GpuSelection> selection_;  // Only `snapshot_worker_` uses the selection.
   std::string directory_;
+  std::shared_ptr<CommandLineReader> command_reader_;  // Only `command_worker_` uses the reader.
   CallbackQueue& callbacks_;
   TopData& data_;
   bool reading_ = false;
+  bool reading_commands_ = false;
+  std::chrono::nanoseconds commands_read_at_{};
   std::chrono::minutes loaded_span_{};
   Worker snapshot_worker_;
   // This is a separate thread, because history can wait for the agent's disk.
   Worker history_worker_;
+  // This is another, because a command line can wait for a stuck process.
+  Worker command_worker_;
 };
 
 }  // namespace

@@ -115,7 +115,8 @@ void DrawNode(Canvas& canvas, Area area, const TopData& data, const ViewState& v
   DrawGpus(canvas, area, data, view, layout);
   DrawFindings(canvas, area, *data.node);
 
-  const std::vector<ProcessRow> processes = ProcessRows(*data.node, view.processes);
+  const std::vector<ProcessRow> processes =
+      ProcessRows(*data.node, data.command_lines, view.processes);
   int wanted = 1;
   if (data.node->processes_shown != ProcessVisibility::kNone) {
     // This counts unfiltered processes, or the graphs would jump with each letter of a filter.

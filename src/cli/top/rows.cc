@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "cli/render/gpu_table.h"
 #include "cli/top/node_filter.h"
 
@@ -67,7 +68,7 @@ SortKey SortKeyOf(const Gpu& gpu, GpuOrder order) {
   }
 }
 
-SortKey SortKeyOf(const ProcessRow& row, ProcessOrder order) {
+SortKey SortKeyOf(const ProcessRow& row, ProcessOrder order, std::chrono::nanoseconds now) {
   const Process& process = *row.process;
   switch (order) {
     case ProcessOrder::kMemory:
@@ -82,6 +83,13 @@ SortKey SortKeyOf(const ProcessRow& row, ProcessOrder order) {
       return ByText(OwnersOf(process));
     case ProcessOrder::kName:
       return ByText(process.name);
+    case ProcessOrder::kIdle:
+      return Descending(
+          IdleTimeOf(row).transform([](IdleTime idle) { return Seconds(idle.duration); }));
+    case ProcessOrder::kCpu:
+      return Descending(process.cpu_cores);
+    case ProcessOrder::kAge:
+      return Descending(AgeOf(process, now).transform(Seconds));
     default:
       return SortKeyOf(*row.gpu, GpuOrder::kIndex);
   }
@@ -151,17 +159,19 @@ std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& li
   return rows;
 }
 
-std::vector<ProcessRow> ProcessRows(const Node& node, const ListState& list) {
+std::vector<ProcessRow> ProcessRows(const Node& node, const CommandLines& lines,
+                                    const ListState& list) {
   std::vector<ProcessRow> rows;
   for (const Gpu& gpu : node.gpus) {
-    for (const Process& process : gpu.sample.processes) rows.push_back({&gpu, &process});
+    for (const Process& process : gpu.sample.processes) rows.push_back({{&gpu, &process}});
   }
-  const auto text = [](const ProcessRow& row) {
+  const auto text = [&](const ProcessRow& row) {
     const Process& process = *row.process;
-    return fmt::format("{} {} {} {}", process.pid, process.user, OwnersOf(process), process.name);
+    return fmt::format("{} {} {} {} {}", process.pid, process.user, OwnersOf(process), process.name,
+                       ShowCommand(process, lines));
   };
   FilterAndSort(rows, list, text, [&](const ProcessRow& row) {
-    return SortKeyOf(row, static_cast<ProcessOrder>(list.order));
+    return SortKeyOf(row, static_cast<ProcessOrder>(list.order), node.taken_at);
   });
   return rows;
 }
@@ -180,12 +190,6 @@ std::string DescribeListState(const ListState& list,
                               std::span<const std::string_view> order_names) {
   return fmt::format("by {}{}{}", order_names[list.order], list.reversed ? ", reversed" : "",
                      list.filter.empty() ? "" : ", matching " + Quoted(list.filter));
-}
-
-std::string OwnersOf(const Process& process) {
-  std::string text;
-  for (const Owner& owner : process.owners) text += (text.empty() ? "" : ", ") + ShowOwner(owner);
-  return text;
 }
 
 std::optional<double> TotalOf(const NodeView& node, Metric metric) {

@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cli/render/processes.h"
 #include "cli/top/view_state.h"
 #include "model/device_ref.h"
 #include "model/fleet.h"
+#include "model/process_list.h"
 
 namespace gpuward::cli::top {
 
@@ -24,11 +26,8 @@ struct DeviceRow : DeviceRef {
   int tile = -1;  ///< The tile's index, or -1 if the row is not a tile.
 };
 
-struct ProcessRow {
+struct ProcessRow : ProcessOnGpu {
   std::string Id() const;
-
-  const Gpu* gpu;
-  const Process* process;
 };
 
 /// One node of the fleet.
@@ -40,7 +39,8 @@ struct FleetRow {
 
 /// With `parts`, each GPU is followed by its partitions and tiles.
 std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& list, bool parts);
-std::vector<ProcessRow> ProcessRows(const Node& node, const ListState& list);
+std::vector<ProcessRow> ProcessRows(const Node& node, const CommandLines& lines,
+                                    const ListState& list);
 std::vector<FleetRow> FleetRows(std::span<const NodeView> nodes, const ListState& list);
 
 /// Returns the row under the cursor, or null if that row has gone.
@@ -54,9 +54,6 @@ const Row* SelectedRow(const std::vector<Row>& rows, const ListState& list) {
 
 /// Returns text such as "by memory, reversed, matching ada".
 std::string DescribeListState(const ListState& list, std::span<const std::string_view> order_names);
-
-/// Returns text such as "slurm 42, container 0123456789ab", or an empty string.
-std::string OwnersOf(const Process& process);
 
 /// Returns the mean utilization of the node's reported GPUs, or the sum of any other metric.
 std::optional<double> TotalOf(const NodeView& node, Metric metric);

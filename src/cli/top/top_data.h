@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/render/process_command.h"
 #include "cli/top/history.h"
 #include "model/fleet.h"
 
@@ -43,7 +44,8 @@ struct TopData {
   std::string pid_namespace = {};  ///< The PID namespace of this process.
   /// This node, or the open node of the fleet once it has answered.
   std::optional<Node> node = {};
-  std::string error = {};  ///< Why the last read of `node` failed, if it did.
+  std::string error = {};           ///< Why the last read of `node` failed, if it did.
+  CommandLines command_lines = {};  ///< Those of this node's processes that have been read.
   GraphHistory history = {};
   std::string history_error = {};
   std::optional<FleetData> fleet = {};  ///< Unset if `top` shows only this node.

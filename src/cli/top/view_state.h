@@ -15,9 +15,21 @@ constexpr auto EnumNamesOf(GpuOrder) {
   return NameList("index", "utilization", "memory", "power", "temperature", "health");
 }
 
-enum class ProcessOrder : std::uint8_t { kGpu, kMemory, kUtilization, kPid, kUser, kOwner, kName };
+enum class ProcessOrder : std::uint8_t {
+  kGpu,
+  kMemory,
+  kUtilization,
+  kPid,
+  kUser,
+  kOwner,
+  kName,
+  kIdle,
+  kCpu,
+  kAge
+};
 constexpr auto EnumNamesOf(ProcessOrder) {
-  return NameList("GPU", "memory", "utilization", "PID", "user", "job or pod", "name");
+  return NameList("GPU", "memory", "utilization", "PID", "user", "job or pod", "name", "idle time",
+                  "CPU", "age");
 }
 
 enum class NodeOrder : std::uint8_t { kName, kHealth, kUtilization, kFree, kPower };

@@ -17,6 +17,7 @@ AsyncResponse Targets(const ServerRequest& request);
 
 // node.cc
 AsyncResponse Gpus(const ServerRequest& request);
+AsyncResponse Processes(const ServerRequest& request);
 AsyncResponse NodeHealth(const ServerRequest& request);
 AsyncResponse Topology(const ServerRequest& request);
 AsyncResponse Events(const ServerRequest& request);

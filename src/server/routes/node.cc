@@ -6,6 +6,7 @@
 #include "api/diag_documents.h"
 #include "api/gpu_documents.h"
 #include "api/health_documents.h"
+#include "api/process_documents.h"
 #include "api/usage_documents.h"
 #include "model/selector.h"
 #include "server/routes/handlers.h"
@@ -31,8 +32,8 @@ net::HttpResponse ForwardProblem(const wire::NodeQueryResult& result) {
                               error.message);
 }
 
-/// Decodes a node's snapshot, removes its processes, adds the GPUs that are only declared, and then
-/// applies the parameter `gpu`.
+/// Decodes a node's snapshot, adds the GPUs that are only declared, and then applies the parameter
+/// `gpu`. The caller must remove the processes that its client may not see.
 Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
                           std::string_view bytes) {
   auto node = wire::Decode(bytes);
@@ -42,7 +43,6 @@ Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
                  .store_error = node->agent.store_error,
                  .kernel_log_error = node->agent.kernel_log_error,
                  .pci_scan_error = node->agent.pci_scan_error};
-  KeepProcessesOfUser(*node, std::nullopt);
   ConvertToLocalClock(*node, SinceBoot());
   for (int number = static_cast<int>(node->gpus.size());
        entry.spec.declared && number < entry.spec.declared->gpus; ++number) {
@@ -66,7 +66,8 @@ AsyncResponse RespondFromSnapshot(const ServerRequest& request,
   const wire::NodeQueryResult result =
       co_await request.services.relay.Ask(*entry, {.route = std::string(api::kSnapshotRoute)});
   if (result.status != 200) co_return ForwardProblem(result);
-  const Node node = co_await Try(ReadSnapshot(request, *entry, result.body));
+  Node node = co_await Try(ReadSnapshot(request, *entry, result.body));
+  KeepProcessesOfUser(node, std::nullopt);
   if (request.encoded) co_return api::EncodedResponse(wire::Encode(node));
   co_return api::JsonResponse(co_await Try(json(node)));
 }
@@ -149,6 +150,22 @@ AsyncResponse Gpus(const ServerRequest& request) {
     const HoldersByUuid holders = HoldersIn(request.View(*entry, true).summary);
     return api::GpusJson(node, node.taken_at, &holders);
   });
+}
+
+AsyncResponse Processes(const ServerRequest& request) {
+  const auto entry = co_await Try(ConnectedNode(request));
+  const wire::NodeQueryResult result = co_await request.services.relay.Ask(
+      *entry, {.route = std::string(api::kFleetProcessesRoute)});
+  if (result.status == 404) {
+    co_return Fail(ErrorCode::kNotSupported,
+                   "the node's agent is of a release that cannot send its processes",
+                   "upgrade gpuward on that node");
+  }
+  if (result.status != 200) co_return ForwardProblem(result);
+  Node node = co_await Try(ReadSnapshot(request, *entry, result.body));
+  KeepForProcessList(node, {.users = request.SeesUserNames(), .names = request.SeesUserNames()});
+  if (request.encoded) co_return api::EncodedResponse(wire::Encode(node));
+  co_return api::JsonResponse(api::ProcessesJson(node, SelectProcesses(node, {})));
 }
 
 AsyncResponse NodeHealth(const ServerRequest& request) {

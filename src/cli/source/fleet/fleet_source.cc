@@ -13,6 +13,13 @@
 namespace gpuward::cli {
 namespace {
 
+Result<Node> DecodeNode(const Result<std::string>& answer) {
+  auto node = wire::Decode(TRY(answer));
+  if (!node) return Fail(ErrorCode::kBadAnswer, node.error().message);
+  ConvertToLocalClock(*node, SinceBoot());
+  return *std::move(node);
+}
+
 class FleetNodeClient : public NodeClient {
  public:
   FleetNodeClient(api::FleetClient& client, const std::string& name, const CommonOptions& common)
@@ -21,6 +28,10 @@ class FleetNodeClient : public NodeClient {
   std::string Name() const override { return name_; }
 
   Result<Node> Read() override { return ReadFleetNode(client_, name_, WithGpus({})); }
+
+  Result<Node> ReadWithProcesses() override {
+    return DecodeNode(client_.Call("GET", api::NodeRoute(name_, "processes"), WithGpus({})));
+  }
 
   Result<HoldersByUuid> ReadHolders() override {
     const wire::ApiReply reply = TRY(client_.Ask("GET", api::NodeRoute(name_, ""), {}));
@@ -153,10 +164,7 @@ Result<api::FleetClient> OpenFleetClient(const CommonOptions& common) {
 
 Result<Node> ReadFleetNode(api::FleetClient& client, const std::string& name,
                            const api::QueryParameters& parameters) {
-  auto node = wire::Decode(TRY(client.Call("GET", api::NodeRoute(name, "gpus"), parameters)));
-  if (!node) return Fail(ErrorCode::kBadAnswer, node.error().message);
-  ConvertToLocalClock(*node, SinceBoot());
-  return *std::move(node);
+  return DecodeNode(client.Call("GET", api::NodeRoute(name, "gpus"), parameters));
 }
 
 std::unique_ptr<NodeSource> NewFleetSource(api::FleetClient& client, const CommonOptions& common) {

@@ -1,0 +1,179 @@
+// `gpuward ps`, which lists the GPUs' processes. Its notes on what the list may lack go to stderr.
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "api/process_documents.h"
+#include "base/text/strings.h"
+#include "base/time/clock.h"
+#include "cli/commands/commands.h"
+#include "cli/render/processes.h"
+#include "cli/source/command_lines.h"
+#include "config/config.h"
+#include "host/procfs.h"
+#include "host/users.h"
+
+namespace gpuward::cli {
+namespace {
+
+constexpr std::chrono::seconds kMaxWaitForCpuUse{2};
+
+/// One node's answer. `selection` points into `node`, which is unset if the node did not answer.
+struct NodeAnswer {
+  std::optional<Node> node;
+  ProcessSelection selection;
+};
+
+Result<ProcessFilter> FilterFor(const PsOptions& options, bool on_fleet) {
+  ProcessFilter filter;
+  if (!options.idle.empty()) filter.idle_for = TRY(ParseDuration(options.idle));
+  // The same person may have another UID on another machine.
+  if (options.mine && on_fleet) filter.user = UserName(geteuid());
+  if (options.mine && !on_fleet) filter.uid = geteuid();
+  return filter;
+}
+
+bool LacksCpuUse(const Node& node) {
+  return std::ranges::any_of(SelectProcesses(node, {}).matching, [&](ProcessOnGpu entry) {
+    const Process& process = *entry.process;
+    return !process.cpu_cores && !process.name.empty() && AgeOf(process, node.taken_at);
+  });
+}
+
+/// An agent that has just been started on demand needs another round to measure CPU use.
+Result<Node> ReadWithCpuUse(NodeClient& client) {
+  Result<Node> node;
+  PollFor(kMaxWaitForCpuUse, [&] {
+    node = client.ReadWithProcesses();
+    return !node || node->source != SnapshotOrigin::kOnDemand || !LacksCpuUse(*node);
+  });
+  return node;
+}
+
+Result<CommandLines> ReadCommandLines(const CommonOptions& common, const NodeAnswer& answer) {
+  std::vector<const Process*> processes;
+  processes.reserve(answer.selection.matching.size());
+  for (const ProcessOnGpu& entry : answer.selection.matching) processes.push_back(entry.process);
+  if (common.json) {
+    for (const ProcessOnGpu& entry : answer.selection.undecided) processes.push_back(entry.process);
+  }
+  return CommandLineReader(TRY(config::LoadToFindAgent(common.flags)).proc_root)
+      .Read(processes, answer.node->agent.pid_namespace == OwnPidNamespace());
+}
+
+std::string JsonOf(const NodeAnswer& answer, const CommandLines& lines) {
+  const auto write_command = [&](JsonWriter& json, const Process& process) {
+    const auto found = lines.find(KeyOf(process));
+    if (found == lines.end() || found->second.words.empty()) {
+      json.Null();
+    } else {
+      json.Array(found->second.words, [&](const std::string& word) { json.Value(word); });
+    }
+  };
+  return api::ProcessesJson(*answer.node, answer.selection, write_command);
+}
+
+void WarnOfUnreadCommandLines(const CommandLines& lines) {
+  bool some_are_hidden = false;
+  for (const auto& [key, line] : lines) {
+    if (line.timed_out)
+      Warn(fmt::format("process {} may be stuck: reading its command line timed out", key.first));
+    some_are_hidden = some_are_hidden || (line.words.empty() && !line.timed_out);
+  }
+  if (some_are_hidden)
+    Warn("some command lines are missing, because /proc does not show them here");
+}
+
+void WarnOfUnlistedProcesses(const Node& node, const PsOptions& options, bool on_fleet) {
+  const bool own_only = node.processes_shown == ProcessVisibility::kOwn;
+  if (own_only && !options.mine) Warn("this node shows each user only their own processes");
+  std::vector<std::string> gpus;
+  for (const Gpu& gpu : node.gpus) {
+    if (own_only ? !IsUp(gpu) : MayHaveUnlistedProcesses(node, gpu))
+      gpus.push_back(DisplayName(gpu));
+  }
+  if (gpus.empty()) return;
+  Warn(fmt::format("{}{} may have processes that cannot be listed",
+                   on_fleet ? node.name + ": " : "", Join(gpus, ", ")));
+}
+
+void WarnOfUndecidedProcesses(std::span<const NodeAnswer> answers, const PsOptions& options,
+                              bool on_fleet) {
+  std::size_t unknown_user = 0;
+  std::size_t unknown_idle_time = 0;
+  bool on_demand = false;
+  for (const NodeAnswer& answer : answers) {
+    for (const ProcessOnGpu& entry : answer.selection.undecided) {
+      ++(options.mine && entry.process->user.empty() ? unknown_user : unknown_idle_time);
+      on_demand = answer.node->source == SnapshotOrigin::kOnDemand;
+    }
+  }
+  const auto counted = [](std::size_t count) {
+    return fmt::format("{} unlisted {}", count, count == 1 ? "process" : "processes");
+  };
+  if (unknown_user > 0) {
+    Warn(fmt::format("{} may be yours: {}", counted(unknown_user),
+                     on_fleet ? "user names need an operator's token and a node that sends them"
+                              : "the agent cannot see the user in /proc"));
+  }
+  if (unknown_idle_time > 0) {
+    Warn(fmt::format("{} may have been idle for {}: {}", counted(unknown_idle_time), options.idle,
+                     on_demand
+                         ? "idle times need a running agent; start one with `gpuward agent "
+                           "--background`"
+                         : "the readings do not cover that time; leave out --idle to see what "
+                           "is known"));
+  }
+}
+
+}  // namespace
+
+Result<ExitStatus> Ps(NodeSource& source, const CommonOptions& common, const PsOptions& options) {
+  const bool on_fleet = source.IsFleet();
+  const ProcessFilter filter = TRY(FilterFor(options, on_fleet));
+  std::vector<NodeAnswer> answers(TRY(source.SelectNodes()));
+  CommandLines lines;
+  const auto visit = [&](NodeClient& client, std::size_t position) -> Result<NodeResult> {
+    NodeAnswer& answer = answers[position];
+    Node node = TRY(ReadWithCpuUse(client));
+    if (node.processes_shown == ProcessVisibility::kNone) {
+      return Fail(ErrorCode::kNotPermitted,
+                  "only the agent's public snapshot can be read here, and it has no processes",
+                  "run this command on the host");
+    }
+    answer.selection = SelectProcesses(answer.node.emplace(std::move(node)), filter);
+    if (!on_fleet) lines = TRY(ReadCommandLines(common, answer));
+    return NodeResult{answer.node->name, {}, common.json ? JsonOf(answer, lines) : ""};
+  };
+  const std::vector<NodeResult> results = source.ForEachNode(visit, false);
+
+  std::vector<NodeProcesses> listed;
+  for (const NodeAnswer& answer : answers) {
+    if (!answer.selection.matching.empty())
+      listed.push_back({&*answer.node, answer.selection.matching});
+  }
+  const ExitStatus status = TRY(source.PrintResults(
+      results, listed.empty()
+                   ? ""
+                   : RenderProcesses(listed, on_fleet ? nullptr : &lines, Terminal::OfStdout())));
+  if (common.json) return status;
+
+  std::size_t answered = 0;
+  bool simulated = false;
+  for (const NodeAnswer& answer : answers) {
+    if (!answer.node) continue;
+    ++answered;
+    simulated = simulated || !answer.node->simulation.empty();
+    WarnOfUnlistedProcesses(*answer.node, options, on_fleet);
+  }
+  if (listed.empty() && answered > 0) Warn("there is no process to list");
+  WarnOfUndecidedProcesses(answers, options, on_fleet);
+  WarnOfUnreadCommandLines(lines);
+  if (on_fleet && !listed.empty())
+    Warn("command lines never leave their nodes; run `gpuward ps` on a node to see them");
+  if (simulated) Warn(on_fleet ? "some of these GPUs are simulated" : "these GPUs are simulated");
+  return status;
+}
+
+}  // namespace gpuward::cli
