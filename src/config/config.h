@@ -85,7 +85,9 @@ struct NodePolicy {
   ControlPolicy control;
   std::int64_t history_bytes = std::int64_t{512} << 20;
   std::optional<bool> send_user_names;  ///< Use `SendsUserNames`, which supplies the default.
-  bool send_processes = false;          ///< Whether the fleet's server may list the processes.
+  /// Whether the fleet's server may list the processes, with their names. If this is not set, it
+  /// may list them without their names, unless the privacy is `own`.
+  std::optional<bool> send_processes;
   Prices prices;
   /// How long a job's stall, or a difference between its GPUs, must last before it is diagnosed.
   std::chrono::nanoseconds diagnose_after = std::chrono::minutes(4);

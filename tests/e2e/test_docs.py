@@ -51,6 +51,7 @@ COMMANDS = {
         "scripts/test": BUILDS,
         "gpuward top": GoesOn("SIMULATED"),
         "gpuward run": TRAINS,
+        "gpuward ps": Ends("COMMAND"),
         "gpuward stats": Ends("PEAK MEMORY"),
         "gpuward usage": Ends("^ACCOUNT +GPU-HOURS"),
         "gpuward health": Ends("^OK: 6 GPUs"),

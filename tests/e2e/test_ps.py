@@ -180,9 +180,10 @@ def server(fleet):
     return fleet.add_server()
 
 
-def test_a_node_sends_its_processes_only_if_its_config_says_so(fleet, server):
-    sending, _, down = (fleet.add_node(name) for name in ("gpu01", "gpu02", "gpu03"))
+def test_a_node_that_keeps_its_processes_to_itself_is_named(fleet, server):
+    sending, private, down = (fleet.add_node(name) for name in ("gpu01", "gpu02", "gpu03"))
     sending.reload("fleet: {send_processes: true}")
+    private.reload("privacy: own")
     down.stop()
     server.await_state("gpu03", "down")
 
@@ -203,7 +204,6 @@ def test_a_node_sends_its_processes_only_if_its_config_says_so(fleet, server):
 
 def test_names_need_an_operator_and_user_names_a_node_that_sends_them(fleet, server):
     node = fleet.add_node("gpu01")
-    node.reload("fleet: {send_processes: true}")
     viewer, operator = ({"GPUWARD_TOKEN": server.token(role)} for role in ("viewer", "operator"))
 
     def seen(env):
@@ -213,6 +213,10 @@ def test_names_need_an_operator_and_user_names_a_node_that_sends_them(fleet, ser
         assert all(served[key] == one[key] for key in ("pid", "name", "user", "uid"))
         return one["name"], one["user"], one["uid"]
 
+    assert seen(operator) == (None, ME, os.geteuid())
+    node.reload("fleet: {send_processes: false}")
+    server.run("ps", "--node=gpu01", status=1)
+    node.reload("fleet: {send_processes: true}")
     assert seen(operator) == ("secret-program", ME, os.geteuid())
     assert seen(viewer) == (None, None, None)
     assert "secret-program" in server.run("ps", "--node=gpu01", "--mine", env=operator).stdout

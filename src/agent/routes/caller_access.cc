@@ -43,12 +43,14 @@ Result<Node> CallerAccess::ProcessesForFleet(Node node, const config::Config& co
                                              config::Privacy privacy) const {
   if (!is_fleet_server_)
     return Fail(ErrorCode::kNotPermitted, "only the fleet's server may make this request");
-  if (!config.policy.send_processes) {
+  const std::optional<bool> sends = config.policy.send_processes;
+  if (!sends.value_or(privacy == config::Privacy::kAll)) {
     return Fail(ErrorCode::kNotPermitted, "the node does not send its processes",
                 "put `fleet: {send_processes: true}` in its config, or use `gpuward list --node` "
                 "to see who holds its GPUs");
   }
-  KeepForProcessList(node, {.users = config::SendsUserNames(config, privacy), .names = true});
+  KeepForProcessList(
+      node, {.users = config::SendsUserNames(config, privacy), .names = sends.has_value()});
   return node;
 }
 
