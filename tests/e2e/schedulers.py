@@ -25,7 +25,7 @@ def slurm_hook(node, name, job, gpus="0", user=("ada", 1001), account="physics",
         "SLURM_JOB_PARTITION": "gpu",
         "SLURM_JOB_GPUS": gpus,
     }
-    flags = ["--no-report"] if name == "epilog" else []
+    flags = ["--no-report"] if name == "epilog" and "SLURM_JOB_WORK_DIR" not in changes else []
     node.run("batch", name, *flags, env=env | changes)
 
 

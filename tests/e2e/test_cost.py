@@ -86,4 +86,5 @@ def test_mean_utilization_comes_from_the_drivers_samples_or_else_from_polling(no
     polled = node.calls()["nvmlDeviceGetUtilizationRates"] - before
     job = node.json("job", "stop", "a")
     assert 0 < job["gpus"][0]["metrics"]["utilization_ratio"]["mean"] < 1
-    assert (polled > 0) == (fault == "denied")
+    # Polling reads it with each of the six glances. A late round of the agent's start reads it too.
+    assert (polled > 3) == (fault == "denied")

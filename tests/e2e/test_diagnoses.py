@@ -4,7 +4,9 @@ The rules have unit tests and a score in tests/diagnosis. These tests check the 
 time that a diagnosis takes cut from minutes to seconds.
 """
 
+import getpass
 import json
+import os
 import subprocess
 import sys
 import time
@@ -171,7 +173,9 @@ def test_a_job_that_ends_while_stuck_clears_its_event(quick_node):
     set_values(node, "all", SPINNING)
     start_job(node)
     until(lambda: ongoing(node, "stuck"))
-    slurm_hook(node, "epilog", "42")
+    as_me = {"user": (getpass.getuser(), os.getuid()), "SLURM_JOB_GID": str(os.getgid())}
+    slurm_hook(node, "epilog", "42", SLURM_JOB_WORK_DIR=str(node.dir), **as_me)
+    assert "Stuck from " in next(node.dir.glob("gpuward-42-*.txt")).read_text()
     assert not ongoing(node, "stuck")
     until(lambda: ("job_cleared", "stuck") in job_events(node))
 

@@ -255,6 +255,7 @@ def test_only_the_agents_user_can_read_it(node):
         ("database-v2.db", "database-v2.json"),
         ("database-v3.db", "database-v3.json"),
         ("database-v4.db", "database-v4.json"),
+        ("database-v4-diagnoses.db", "database-v4-diagnoses.json"),
     ],
 )
 def test_a_database_of_each_version_opens_whole(node, stored, answers):
