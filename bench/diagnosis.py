@@ -48,6 +48,8 @@ def diagnosis(bench: Bench) -> None:
         time.sleep(20)
         before = [cpu_seconds(agent) for agent in agents]
         time.sleep(SECONDS)
-        usual, rare = (100 * (cpu_seconds(a) - b) / SECONDS for a, b in zip(agents, before, strict=True))
+        usual, rare = (
+            100 * (cpu_seconds(a) - b) / SECONDS for a, b in zip(agents, before, strict=True)
+        )
     measured = f"{usual - rare:.3f}% ({usual:.3f}% against {rare:.3f}%)"
     report("CPU that a job's diagnoses add", measured, "<= 0.1%", usual - rare <= 0.1)

@@ -63,7 +63,8 @@ void ExpectSame(const std::string& root, const T& value, Decoder decode, const s
 
 // Within a table, no two fields of one type have the same value, so a swap cannot go unnoticed.
 Process SomeProcess() {
-  return {1, 2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}}, 7ns, 8};
+  return {1,   2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}},
+          7ns, 8, 6ns};
 }
 std::string ProcessJson() {
   return R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
@@ -262,7 +263,8 @@ TEST(SchemaFormat, AUsageReplyHasTheFieldsOfItsSchema) {
           metrics: )" +
                  metrics_json + "}}], faults: [" + event_json + "]}, events: [" + event_json + R"(],
       jobs: [{serial: 1, kind: 1, id: "a", run: 2, name: "b", alias: "c", uid: 3, user: "d",
-        state: 2, devices: ["e"], boot_id: "f", started_at_ns: 4, summary: {}, has_cgroup: true,
+        state: 2, devices: ["e"], boot_id: "f", started_at_ns: 4, has_cgroup: true,
+        summary: {cpu: {}, diagnoses: {}},
         labels: {cluster: "a", account: "b", partition: "c", pod_namespace: "d", workload: "e",
           restart_count: 1},
         leftovers: [)" +

@@ -66,10 +66,11 @@ def holds(now, then):
 
 def children_of(pid):
     children = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            if int(stat.read_bytes().rpartition(b") ")[2].split()[1]) == pid:
-                children.append(int(stat.parent.name))
+            stat = Path(f"/proc/{name}/stat").read_bytes()
+            if int(stat.rpartition(b") ")[2].split()[1]) == pid:
+                children.append(int(name))
     return children
 
 
@@ -246,13 +247,13 @@ class Node:
     def api(self, path="/v1/gpus"):
         return json.loads(self.get(path).body)
 
-    def api_on_socket(self, path):
+    def api_on_socket(self, path, method="GET"):
         """For what is shown only to a caller whose user is known."""
         with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
             connection.sock = socket.socket(socket.AF_UNIX)
             connection.sock.settimeout(PATIENCE)
             connection.sock.connect(str(self.runtime / "agent.sock"))
-            connection.request("GET", path)
+            connection.request(method, path)
             return json.load(connection.getresponse())
 
     def gpus(self):

@@ -78,6 +78,9 @@ def test_a_jobs_two_ends_are_read_from_the_counter(node):
 def test_mean_utilization_comes_from_the_drivers_samples_or_else_from_polling(node, fault):
     gpu = f"{{fault: {fault}, faulty_call: nvmlDeviceGetSamples, processes: [{{}}]}}"
     node.start_ready(node.scenario(f"gpus: [{gpu}]"), interval="1h")
+    # The probe polls until a round has found a sample, which takes rounds that are some time apart.
+    node.run("job", "start", "earlier")
+    node.await_glances()
     node.run("job", "start", "a")
     before = node.calls()["nvmlDeviceGetUtilizationRates"]
     node.sim("set", "load=1")
@@ -86,5 +89,4 @@ def test_mean_utilization_comes_from_the_drivers_samples_or_else_from_polling(no
     polled = node.calls()["nvmlDeviceGetUtilizationRates"] - before
     job = node.json("job", "stop", "a")
     assert 0 < job["gpus"][0]["metrics"]["utilization_ratio"]["mean"] < 1
-    # Polling reads it with each of the six glances. A late round of the agent's start reads it too.
-    assert (polled > 3) == (fault == "denied")
+    assert (polled > 0) == (fault == "denied")

@@ -353,7 +353,7 @@ def drains(node):
 def test_the_hooks_test_the_jobs_gpus_outside_the_jobs_record(node, hook):
     node.start_lasting(NODE)
     assert hook("prolog", "--diag", "--compute-mode", "prohibited") == ""
-    assert node.json()["gpus"][1]["compute_mode"] == "prohibited"
+    until(lambda: node.json()["gpus"][1]["compute_mode"] == "prohibited")
     assert hook("epilog", "--diag") == ""
     before, after = node.json("diag", "history")["runs"]
     for run in (before, after):

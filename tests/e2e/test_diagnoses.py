@@ -14,7 +14,8 @@ from datetime import datetime
 
 import pytest
 from builds import under_tsan
-from harness import PATIENCE, until, value_for
+from harness import PATIENCE, needs_root, until, value_for
+from limits import limit
 from schedulers import slurm_hook
 
 CONFIG = "version: 1\njobs: {diagnose_after: 5s}\n"
@@ -204,6 +205,35 @@ def test_run_measures_the_cpu_time_that_the_kernel_counts(quick_node):
     report = json.loads(run_on_gpu(quick_node, program, "--json", wrapper=["taskset", "-c", "0"]))
     assert 0.8 < report["cpu"]["cpu_seconds"] < 2.5
     assert report["cpu"]["limit_cores"] <= 1
+
+
+def has_readings(conclusion):
+    return "no readings to judge" not in (conclusion["diagnosis_note"] or "")
+
+
+@needs_root
+def test_only_so_many_manual_jobs_are_diagnosed(quick_node):
+    node = quick_node
+    most = limit("Manual jobs that are diagnosed at once")
+    node.sim("add-process", "--gpu=0")
+    for number in range(most + 1):
+        node.api_on_socket(f"/internal/start-job?id=job{number}&gpu=0", "POST")
+    until(lambda: has_readings(node.json("job", "show", f"job{most - 1}")))
+    node.await_rounds(5)
+    assert not has_readings(node.json("job", "show", f"job{most}"))
+    node.run("job", "stop", "job0")
+    until(lambda: has_readings(node.json("job", "show", f"job{most}")))
+
+
+def test_the_block_that_was_renewed_longest_ago_makes_room(quick_node):
+    node = quick_node
+    uuid = node.gpus()[0]["uuid"]
+    for key in range(limit("Blocks of `measure()` that are diagnosed for one user") + 1):
+        node.api_on_socket(f"/internal/blocks/renew?key={key}&devices={uuid}", "POST")
+    node.await_rounds(3)
+    first, second = (node.api_on_socket(f"/internal/blocks/end?key={k}", "POST") for k in (0, 1))
+    assert (has_readings(first), has_readings(second)) == (False, True)
+    assert node.get("/internal/blocks/end?key=2", "POST").status >= 400
 
 
 def test_history_has_link_and_pcie_traffic(node):
