@@ -22,7 +22,7 @@ DiagnosisCode = Literal[
     "would_fit_smaller",
 ]
 
-NO_AGENT_NOTE = "There is no diagnosis, because the agent's socket did not answer."
+NO_AGENT_NOTE = "There is no diagnosis, because no agent that makes them could be reached."
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,15 @@ def _diagnosis_of(item: Any) -> Diagnosis:
 class DiagnosedBlock:
     """The agent's analysis of some devices, or of this process and its descendants on them."""
 
-    def __init__(self, agent: Agent, devices: Iterable[str], *, whole_devices: bool) -> None:
+    def __init__(
+        self, agent: Agent, devices: Iterable[str], *, whole_devices: bool, with_pid: bool
+    ) -> None:
         self._agent = agent
         self._key = uuid.uuid4().hex
         self._parameters = {"key": self._key, "devices": ",".join(devices)}
-        if not whole_devices:
+        if whole_devices:
+            self._parameters["whole"] = "true"
+        if with_pid:
             self._parameters["pid"] = str(os.getpid())
         self.renew()
 

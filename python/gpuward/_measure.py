@@ -16,7 +16,7 @@ from ._device_use import DeviceTracker
 from ._devices import Gpu, Status, status_of
 from ._diagnoses import NO_AGENT_NOTE, DiagnosedBlock, Diagnosis
 from ._library import items, text
-from ._process_use import ProcessTracker
+from ._process_use import ProcessTracker, own_pid_namespace
 
 _POLL_SECONDS = 0.04
 _RENEWAL_SECONDS = 1.0
@@ -83,9 +83,15 @@ class _Meter:
         self._update_processes()
         self._blocks: dict[Scope, DiagnosedBlock] = {}
         if self._agent:
-            self._blocks["device"] = DiagnosedBlock(self._agent, wanted, whole_devices=True)
-        if self._agent and self._processes and self._processes.shares_pids_with_agent:
-            self._blocks["process"] = DiagnosedBlock(self._agent, wanted, whole_devices=False)
+            document = self._agent.processes()
+            same_pids = document is not None and document["pid_namespace"] == own_pid_namespace()
+            scopes: list[Scope] = ["device", "process"] if self._processes else ["device"]
+            self._blocks = {
+                s: DiagnosedBlock(
+                    self._agent, wanted, whole_devices=s == "device", with_pid=same_pids
+                )
+                for s in scopes
+            }
         with client.snapshot() as snapshot:
             self._start = _now()
             self._trackers = {u: DeviceTracker(gpus[u], self._start) for u in wanted if u in gpus}

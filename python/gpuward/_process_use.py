@@ -36,24 +36,24 @@ class ProcessTracker:
         self.tree = ProcessTree()
         self._namespace = own_pid_namespace()
         self._agent_pid: int | None = None
-        self.shares_pids_with_agent = self._saw_ours = self._may_be_hidden = False
+        self._pids_are_ours = self._saw_ours = self._may_be_hidden = False
 
     @property
     def can_attribute_to_processes(self) -> bool:
         """Applies the rules of `gpuward run`. In a container, the driver may report host PIDs."""
         sure = self._namespace == _HOST_PID_NAMESPACE and not self._may_be_hidden
-        return self.shares_pids_with_agent and (self._saw_ours or sure)
+        return self._pids_are_ours and (self._saw_ours or sure)
 
     def update(self, document: Any, start: float, end: float) -> None:
         if self._agent_pid is None:
             if start < float("inf"):
                 return  # The block's usage is unknown without the counters from its start.
-            self.shares_pids_with_agent = document["pid_namespace"] == self._namespace
+            self._pids_are_ours = document["pid_namespace"] == self._namespace
         restarted = self._agent_pid not in (None, document["agent_pid"])
         self._agent_pid = document["agent_pid"]
         for use in self.devices.values() if restarted else ():
             use.counts = {}
-        for device in document["devices"] if self.shares_pids_with_agent else ():
+        for device in document["devices"] if self._pids_are_ours else ():
             use = self.devices.get(device["uuid"], DeviceUse(read_at=end))
             if use.read_at < min(device["read_at"], end):
                 self._may_be_hidden |= not device["lists_processes"]

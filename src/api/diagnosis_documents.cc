@@ -15,6 +15,7 @@ void WriteConclusion(JsonWriter& json, const Conclusion& conclusion) {
       json.Key("node").TextOrNull(gpu.node);
       json.Field("index", gpu.index);
       json.Field("uuid", gpu.uuid);
+      json.Key("partition_uuid").TextOrNull(gpu.partition_uuid);
       json.Field("rank", gpu.rank);
     });
     json.Field("evidence", diagnosis.evidence);

@@ -420,7 +420,8 @@ schemas:
         items:
           type: object
           properties:
-            {node: *string_or_null, index: *integer_or_null, uuid: *string, rank: *integer_or_null}
+            {node: *string_or_null, index: *integer_or_null, uuid: *string, rank: *integer_or_null,
+             partition_uuid: *string_or_null}
       evidence: *string
       advice: *string
       runs_out_at: *time_or_null

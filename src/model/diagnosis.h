@@ -37,6 +37,9 @@ struct JobGpu {
   std::optional<int> index = {};
   std::optional<int> rank = {};  ///< The rank of the job's process on it, if that is known.
   std::string node = {};         ///< Empty unless the job was judged across several nodes.
+  // These two are set only for a partition.
+  std::string partition_uuid = {};
+  std::optional<int> gpu_instance = {};
 
   bool operator==(const JobGpu&) const = default;
 };
@@ -52,7 +55,7 @@ struct Diagnosis {
   std::vector<JobGpu> gpus = {};
   std::string evidence = {};  ///< A clause that says what the readings show, without the times.
   std::string advice = {};    ///< A clause that says what to try.
-  /// Orders diagnoses that have the same code. The one with the highest weight is the worst.
+  /// How marked the evidence is. It compares only diagnoses that have the same code.
   double weight = 0;
   std::optional<WallTime> runs_out_at = {};  ///< When the memory would be full at this rate.
   bool is_across_nodes = false;  ///< The fleet's server found it, from all the job's nodes.

@@ -53,8 +53,9 @@ struct GpuLoad {
 struct GpuActivity {
   JobGpu gpu = {};
   WorkState state = WorkState::kUnknown;
-  std::optional<GpuStall> stall = {};  ///< Set if the job has used the GPU, and it does no work.
-  std::optional<GpuLoad> load = {};    ///< Set if the GPU has been working lately.
+  /// Set if the job has used the GPU, and it does no work or has stopped giving readings.
+  std::optional<GpuStall> stall = {};
+  std::optional<GpuLoad> load = {};  ///< Set if the GPU has been working lately.
 };
 
 /// One node's part of a running job.

@@ -73,7 +73,7 @@ std::map<DiagnosisCode, Alarm> AlarmsOf(const SimulatedJob& job) {
   for (int second = 1; second <= std::ssize(job.gpus.front().readings); ++second) {
     for (const SimulatedGpu& gpu : job.gpus) {
       if (gpu.readings[second - 1].present)
-        analyses[gpu.node].Add({std::to_string(gpu.rank), gpu.index, gpu.rank}, "",
+        analyses[gpu.node].Add({std::to_string(gpu.rank), gpu.index, gpu.rank},
                                PointOf(gpu, second - 1));
     }
     for (int node = 0; node < nodes; ++node) {

@@ -133,7 +133,7 @@ def test_the_server_knows_that_waiting_for_a_working_node_is_no_hang_and_finds_a
     assert job_events(first) == []
 
     server.stop()
-    assert "all 2 GPUs" in until(lambda: ongoing(second, "stuck"))["evidence"]
+    assert "both GPUs" in until(lambda: ongoing(second, "stuck"))["evidence"]
 
 
 def test_a_stuck_job_is_raised_and_cleared_without_touching_health(quick_node):
@@ -152,6 +152,10 @@ def test_a_stuck_job_is_raised_and_cleared_without_touching_health(quick_node):
     assert (event["job_id"], event["index"], event["health"]) == ("42", 1, "ok")
     assert event["message"].startswith("job 42 is stuck: rank 1 (GPU 1) stopped first")
     assert [gpu["health"] for gpu in node.gpus()] == ["ok", "ok"]
+    node.stop()
+    node.restart()
+    node.await_rounds(10)
+    assert raised() == 1
 
     set_values(node, "all", WORKING)
     until(lambda: job_events(node) == [("job_raised", "stuck"), ("job_cleared", "stuck")])
@@ -228,8 +232,9 @@ def test_only_so_many_manual_jobs_are_diagnosed(quick_node):
 def test_the_block_that_was_renewed_longest_ago_makes_room(quick_node):
     node = quick_node
     uuid = node.gpus()[0]["uuid"]
+    node.sim("add-process", "--gpu=0")
     for key in range(limit("Blocks of `measure()` that are diagnosed for one user") + 1):
-        node.api_on_socket(f"/internal/blocks/renew?key={key}&devices={uuid}", "POST")
+        node.api_on_socket(f"/internal/blocks/renew?key={key}&devices={uuid}&whole=true", "POST")
     node.await_rounds(3)
     first, second = (node.api_on_socket(f"/internal/blocks/end?key={k}", "POST") for k in (0, 1))
     assert (has_readings(first), has_readings(second)) == (False, True)

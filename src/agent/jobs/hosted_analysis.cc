@@ -1,8 +1,10 @@
 #include "agent/jobs/hosted_analysis.h"
 
-#include <ranges>
+#include <fmt/core.h>
 
 #include "base/time/clock.h"
+#include "host/procfs.h"
+#include "host/sysfs.h"
 
 namespace gpuward::agent {
 
@@ -18,13 +20,14 @@ const ProcessParents& AnalysisHost::Parents() {
   return parents_;
 }
 
-void HostedAnalysis::ReadProcesses(UsageSummary& summary, bool has_own_cgroups) {
-  const RankReader::Processes processes = analysis_.Processes();
-  analysis_.SetRanks(ranks_.RanksOf(processes));
-  if (processes.empty()) return;
-  const auto pids = processes | std::views::keys;
-  if (const auto load =
-          load_.Read({pids.begin(), pids.end()}, host_.Parents(), has_own_cgroups, SinceBoot()))
+std::optional<std::uint32_t> AnalysisHost::UserOf(std::uint32_t pid) const {
+  return RealUid(ReadAttribute(fmt::format("{}/{}/status", proc_root_, pid)));
+}
+
+void HostedAnalysis::ReadLoad(UsageSummary& summary, std::vector<std::uint32_t> pids,
+                              bool has_own_cgroups) {
+  if (pids.empty()) return;
+  if (const auto load = load_.Read(std::move(pids), host_.Parents(), has_own_cgroups, SinceBoot()))
     analysis_.AddLoad(summary, *load, summary.end);
 }
 

@@ -23,6 +23,9 @@ class AnalysisHost {
   /// all are at once, so that /proc is listed only once for them.
   bool StartRound(std::chrono::nanoseconds now);
 
+  /// Returns nothing if there is no such process.
+  std::optional<std::uint32_t> UserOf(std::uint32_t pid) const;
+
   /// Lists /proc at most once for each evaluation.
   const ProcessParents& Parents();
 
@@ -49,9 +52,11 @@ class HostedAnalysis {
   JobAnalysis& Get() { return analysis_; }
   const JobAnalysis& Get() const { return analysis_; }
 
-  /// Gives the analysis the ranks of its processes on the GPUs, and the load of those processes
-  /// with their descendants.
-  void ReadProcesses(UsageSummary& summary, bool has_own_cgroups);
+  /// Gives the analysis the ranks of its processes on the GPUs.
+  void ReadRanks() { analysis_.SetRanks(ranks_.RanksOf(analysis_.Processes())); }
+
+  /// Gives the analysis the load of these processes and their descendants.
+  void ReadLoad(UsageSummary& summary, std::vector<std::uint32_t> pids, bool has_own_cgroups);
 
  private:
   AnalysisHost& host_;

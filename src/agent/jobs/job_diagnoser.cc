@@ -65,7 +65,9 @@ JobDiagnoser::JobDiagnoser(JobTracker& jobs, AnalysisHost& host) : jobs_(jobs), 
                           // given none.
                           if (DiagnosedJob* diagnosed = FindOrAdd(job))
                             diagnosed->analysis.Get().Add(device, charged, attribution,
-                                                          !diagnosed->is_manual);
+                                                          diagnosed->is_manual
+                                                              ? DeviceTie::kByProcess
+                                                              : DeviceTie::kAssigned);
                         },
                     .on_end = [this](Job& job) { Finish(job); }});
 }
@@ -78,8 +80,9 @@ JobDiagnoser::DiagnosedJob* JobDiagnoser::FindOrAdd(const Job& job) {
                                                              &DiagnosedJob::is_manual),
                                           kMaxManualJobs))
     return nullptr;
-  return &diagnosed_.emplace(job.serial, DiagnosedJob{HostedAnalysis(host_), is_manual})
-              .first->second;
+  DiagnosedJob added{HostedAnalysis(host_), is_manual};
+  added.analysis.Get().Resume(job.summary);
+  return &diagnosed_.emplace(job.serial, std::move(added)).first->second;
 }
 
 void JobDiagnoser::Evaluate() {
@@ -87,7 +90,11 @@ void JobDiagnoser::Evaluate() {
     DiagnosedJob* diagnosed = FindOrAdd(job);
     if (diagnosed == nullptr) continue;
     diagnosed->analysis.Get().SetDevices(job.devices);
-    diagnosed->analysis.ReadProcesses(job.summary, job.has_cgroup || job.kind == JobKind::kPod);
+    diagnosed->analysis.ReadRanks();
+    std::vector<std::uint32_t> pids;
+    for (const auto& [pid, started_at] : diagnosed->analysis.Get().Processes()) pids.push_back(pid);
+    diagnosed->analysis.ReadLoad(job.summary, std::move(pids),
+                                 job.has_cgroup || job.kind == JobKind::kPod);
     const std::vector<Diagnosis> before = job.summary.diagnoses.found;
     EvaluateJob(job, diagnosed->analysis.Get());
     NoteChanges(job, before);
@@ -138,7 +145,10 @@ std::vector<JobActivity> JobDiagnoser::Activities() const {
     const auto diagnosed = diagnosed_.find(job.serial);
     if (diagnosed == diagnosed_.end() || diagnosed->second.is_manual) continue;
     JobActivity activity = diagnosed->second.analysis.Get().Activity(job.summary.end);
-    activity.group = TruncateToBytes(GroupOf(job), kMaxJobTextBytes);
+    // A workload's pods that have no ranks may each be doing work of their own.
+    const auto has_rank = [](const GpuActivity& gpu) { return gpu.gpu.rank.has_value(); };
+    if (job.kind != JobKind::kPod || std::ranges::any_of(activity.gpus, has_rank))
+      activity.group = TruncateToBytes(GroupOf(job), kMaxJobTextBytes);
     activity.serial = job.serial;
     activity.id = TruncateToBytes(job.id, kMaxJobTextBytes);
     activity.raised = RaisedIn(job.summary.diagnoses.found);

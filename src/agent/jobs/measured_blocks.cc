@@ -49,13 +49,13 @@ void MeasuredBlocks::Add(const Node& node, std::span<const DeviceInterval> inter
   for (Block& block : blocks_) {
     const Request& request = block.request;
     const auto share_of = [&](const Process& process) {
-      if (!request.pid) return 1;
+      if (request.whole_devices) return 1;
       const bool is_related =
           process.pid == request.pid || std::ranges::binary_search(block.family, process.pid);
       return is_related && (request.uid == 0 || process.uid == request.uid) ? 1 : 0;
     };
     const Attribution attribution{.share_of = share_of,
-                                  .always_by_process = request.pid.has_value()};
+                                  .always_by_process = !request.whole_devices};
     const WallTime start = WallTimeOf(node, block.started_at);
     for (const DeviceInterval& device : intervals) {
       if (device.interval.end <= start || std::ranges::count(request.devices, device.Uuid()) == 0)
@@ -64,7 +64,9 @@ void MeasuredBlocks::Add(const Node& node, std::span<const DeviceInterval> inter
       UsageAccount& account = OpenAccount(block.summary, part);
       const Interval charged = Charge(account, part, attribution, 1);
       account.timeline.Add(Seconds(charged.start - start), charged);
-      block.analysis.Get().Add(part, charged, attribution, !request.pid);
+      block.analysis.Get().Add(
+          part, charged, attribution,
+          request.whole_devices ? DeviceTie::kWholeDevice : DeviceTie::kByProcess);
     }
     block.summary.end = node.time;
     block.summary.seconds = Seconds(node.taken_at - block.started_at);
@@ -73,11 +75,13 @@ void MeasuredBlocks::Add(const Node& node, std::span<const DeviceInterval> inter
 
 void MeasuredBlocks::Evaluate() {
   for (Block& block : blocks_) {
-    // The processes on a whole device may be other users', and nothing is read about those.
-    if (const std::optional<std::uint32_t> pid = block.request.pid) {
-      block.family = host_.Parents().FamilyOf(std::array{*pid});
-      block.analysis.ReadProcesses(block.summary, false);
+    // Nothing is read about other users' processes, which may be among those on a whole device.
+    const Request& request = block.request;
+    if (request.pid && host_.UserOf(*request.pid) == request.uid) {
+      block.family = host_.Parents().FamilyOf(std::array{*request.pid});
+      block.analysis.ReadLoad(block.summary, {*request.pid}, false);
     }
+    if (!request.whole_devices) block.analysis.ReadRanks();
     block.analysis.Get().Evaluate(block.summary);
   }
 }

@@ -22,8 +22,10 @@ class MeasuredBlocks {
     std::uint32_t uid = 0;
     std::string key;                        ///< Identifies the block among its user's blocks.
     std::vector<std::string> devices = {};  ///< The UUIDs of GPUs and partitions.
-    /// If this is set, the block is this process and its descendants. Otherwise it is the devices.
-    std::optional<std::uint32_t> pid = {};
+    std::optional<std::uint32_t> pid = {};  ///< The program's PID, if it means the same here.
+    /// Whether the block is all the work on the devices, or only that of the program and its
+    /// descendants.
+    bool whole_devices = true;
   };
 
   /// `host` must outlive this object.

@@ -26,6 +26,7 @@ Result<net::HttpResponse> RenewBlock(const AgentRequest& request) {
   for (const std::string_view uuid : Split(devices, ',')) block.devices.emplace_back(uuid);
   if (const auto pid = TRY(request.parameters.Integer("pid", 1, INT32_MAX)))
     block.pid = static_cast<std::uint32_t>(*pid);
+  block.whole_devices = TRY(request.parameters.Flag("whole"));
   TRY(request.context.measured_blocks.StartOrRenew(std::move(block), request.context.node));
   return api::JsonResponse("{}\n");
 }

@@ -141,7 +141,7 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"GET", api::kFleetProcessesRoute}, SnapshotWithProcesses},
     {{"GET", "/internal/processes"}, routes::Processes},
     {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
-    {{"POST", "/internal/blocks/renew", "key devices pid"}, routes::RenewBlock},
+    {{"POST", "/internal/blocks/renew", "key devices pid whole"}, routes::RenewBlock},
     {{"POST", "/internal/blocks/end", "key"}, routes::EndBlock},
     {{"POST", api::kExitRoute}, ExitOnDemandAgent},
     {{"POST", api::kFastSamplingRoute, "round"}, routes::SampleFaster},

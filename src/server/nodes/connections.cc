@@ -88,7 +88,8 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
     longest = std::max({longest, job.group.size(), job.id.size(), job.raised.size()});
     gpus_of_jobs += std::max<std::size_t>(job.gpus.size(), 1);
     for (const GpuActivity& gpu : job.gpus)
-      longest = std::max({longest, gpu.gpu.uuid.size(), gpu.gpu.node.size()});
+      longest = std::max(
+          {longest, gpu.gpu.uuid.size(), gpu.gpu.node.size(), gpu.gpu.partition_uuid.size()});
   }
   if (gpus_of_jobs > JobActivity::kMaxGpusInReport)
     return Fail(

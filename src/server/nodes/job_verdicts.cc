@@ -20,7 +20,7 @@ JobActivity ActivityOf(const ReportedPart& part) {
   JobActivity activity = *part.activity;
   for (GpuActivity& gpu : activity.gpus) {
     gpu.gpu.node = part.node->name;
-    if (!part.is_connected) gpu = {gpu.gpu};
+    if (!part.is_connected) gpu = {gpu.gpu, WorkState::kUnknown, GpuStall{activity.time}};
   }
   if (!part.is_connected) activity.host_progress_at = {};
   return activity;

@@ -33,11 +33,22 @@ TEST(JudgeJobs, OnlyJobsWithSeveralPartsGetAVerdict) {
 }
 
 TEST(JudgeJobs, ANodeThatIsDownIsTheSuspectWhateverItLastReported) {
-  const auto verdicts = JudgeJobs(std::array{NodeWith("a", "one", WorkState::kSpinning),
-                                             NodeWith("b", "one", WorkState::kWorking, false)},
-                                  kLiveness);
+  const auto verdicts =
+      JudgeJobs(std::array{NodeWith("a", "one", WorkState::kSpinning),
+                           NodeWith("b", "one", WorkState::kWorking, false, WallTime(100h) - 5min)},
+                kLiveness);
   EXPECT_THAT(verdicts.at("a").at(0).diagnoses.at(0).evidence,
               testing::StartsWith("GPU 0 of b stopped giving readings"));
+}
+
+TEST(JudgeJobs, ANodeWhoseAgentStoppedLongBeforeTheHangIsNotBlamed) {
+  const auto verdicts =
+      JudgeJobs(std::array{NodeWith("a", "one", WorkState::kSpinning),
+                           NodeWith("b", "one", WorkState::kSpinning),
+                           NodeWith("c", "one", WorkState::kWorking, false, WallTime(99h))},
+                kLiveness);
+  EXPECT_THAT(verdicts.at("a").at(0).diagnoses.at(0).evidence,
+              testing::StartsWith("both GPUs showed"));
 }
 
 TEST(JudgeJobs, AWrongClockDoesNotHideAHang) {

@@ -12,7 +12,8 @@ using enum Signal;
 
 // A missing reading is NaN, and so fails every comparison with these limits.
 constexpr float kMaxStoppedUtilization = 0.01F;
-constexpr float kMinSpinningUtilization = 0.5F;
+// A kernel that never ends leaves no pause, unlike a stream of small kernels.
+constexpr float kMinSpinningUtilization = 0.95F;
 constexpr float kMaxQuietLinkTraffic = 20e6;
 constexpr float kMaxQuietPcieTraffic = 100e6;
 // A kernel that waits for another node polls the host's memory, which shows as PCIe traffic.
@@ -35,23 +36,25 @@ bool ComputesNothing(const ActivityPoint& point, const ActivityPoint& work) {
     return std::isnan(point[kSmActive]) && power_fell &&
            point[kPcieTraffic] <= std::min(kMaxQuietPcieTraffic, work[kPcieTraffic] / 4);
   }
-  return work[kMemoryBusy] > 5 * kMaxQuietMemoryActivity &&
-         (std::isnan(point[kSmActive]) || power_fell ||
-          point[kSmActive] <= std::min(kMaxWaitingSmActivity, work[kSmActive] / 2));
+  if (std::isnan(work[kMemoryBusy]) || work[kMemoryBusy] <= 5 * kMaxQuietMemoryActivity)
+    return false;
+  return power_fell || point[kSmActive] <= std::min(kMaxWaitingSmActivity, work[kSmActive] / 2);
 }
 
 WorkState StateOf(const ActivityPoint& point, const DeviceSeries& series) {
   if (point[kHasProcess] < 0.5) return WorkState::kUnused;
   const float utilization = point[kUtilization];
   if (std::isnan(utilization) || std::isnan(point[kHasProcess])) return WorkState::kUnknown;
-  if (point[kLinkTraffic] > kMaxQuietLinkTraffic) return WorkState::kWorking;
+  if (point[kLinkTraffic] > kMaxQuietLinkTraffic || point[kMediaBusy] >= kMaxStoppedUtilization)
+    return WorkState::kWorking;
   if (utilization < kMaxStoppedUtilization)
     return point[kPcieTraffic] > kMaxQuietPcieTraffic ? WorkState::kWorking : WorkState::kStopped;
   if (point[kPcieTraffic] > kMaxPollingPcieTraffic || !ComputesNothing(point, series.all_work))
     return WorkState::kWorking;
-  // A point in which a waiting kernel starts or ends has a lower utilization.
-  const bool was_spinning =
-      !series.points.empty() && series.points.back().state == WorkState::kSpinning;
+  // The one point in which a waiting kernel ends has a lower utilization.
+  const bool was_spinning = !series.points.empty() &&
+                            series.points.back().state == WorkState::kSpinning &&
+                            series.points.back()[kUtilization] >= kMinSpinningUtilization;
   return utilization >= kMinSpinningUtilization || was_spinning ? WorkState::kSpinning
                                                                 : WorkState::kWorking;
 }
@@ -138,9 +141,11 @@ void AddReadings(DeviceSeries& series, const ActivityPoint& readings, const Time
   // Nobody knows what happened in a long gap, or how long ago the points were after a clock step.
   if (!series.points.empty() &&
       std::chrono::abs(readings.start - until) > scales.min_duration / 2) {
+    // A stall that had lasted long enough to be diagnosed ends only when the device works again.
+    if (readings.start < until || series.stalled_since > until - scales.min_duration)
+      series.stalled_since.reset();
     series.points.clear();
     series.open = {};
-    series.stalled_since.reset();
   }
   series.open.Add(readings);
   // The margin keeps a point from growing by a whole round when the rounds come a little early.
@@ -175,8 +180,11 @@ ActivityPoint MeanOf(const std::vector<ActivityPoint>& points) {
 
 GpuActivity ActivityOf(const DeviceSeries& series, WallTime now, const TimeScales& scales) {
   GpuActivity activity{.gpu = series.gpu};
-  if (series.points.empty() || now - series.points.back().end > scales.min_duration / 2)
+  if (series.points.empty()) return activity;
+  if (const WallTime last = series.points.back().end; now - last > scales.min_duration / 2) {
+    activity.stall = GpuStall{last};
     return activity;
+  }
   activity.state = series.points.back().state;
   if (series.stalled_since) activity.stall = StallOf(series, *series.stalled_since);
   activity.load = LoadOf(series, scales);

@@ -50,28 +50,30 @@ std::string NoteOn(const JobDiagnoses& all, double highest_utilization) {
                              in_minutes ? "minutes" : "seconds")
                : "";
   }
+  std::vector<std::string> sentences;
   // Low use without a known cause is no diagnosis, but it is no clean result either.
-  const bool is_underused = highest_utilization < kLowUtilization;
-  const std::string outcome =
-      is_underused
-          ? fmt::format(
-                "No GPU was busy for more than {} of the time, and the readings do not show why",
-                Percent(highest_utilization))
-          : "The readings show no sign of a problem";
-  if (all.missing.empty()) return found_nothing ? outcome + "." : "";
+  if (found_nothing && highest_utilization < kLowUtilization) {
+    sentences.push_back(
+        fmt::format("The highest mean utilization was {}, and the readings do not show why.",
+                    Percent(highest_utilization)));
+  } else if (found_nothing && !std::isnan(highest_utilization)) {
+    sentences.emplace_back("The readings show no sign of a problem.");
+  }
   std::vector<std::string_view> names;
   names.reserve(all.missing.size());
   for (const MissingEvidence missing : all.missing) names.push_back(DescribeMissing(missing));
-  return fmt::format("{} readings of {}, so some causes could not be checked.",
-                     found_nothing ? outcome + ", but there are no" : "There are no",
-                     Join(names, " or "));
+  if (!names.empty())
+    sentences.push_back(fmt::format("Without readings of {}, some causes could not be checked.",
+                                    Join(names, " or ")));
+  return Join(sentences, " ");
 }
 
 /// Puts the worst diagnosis of each code before any second diagnosis of a code.
 Conclusion Conclude(JobDiagnoses all, double highest_utilization) {
   Conclusion conclusion{{}, NoteOn(all, highest_utilization)};
   std::ranges::sort(all.found, {}, [](const Diagnosis& diagnosis) {
-    return std::tuple(diagnosis.code, !diagnosis.ongoing, -diagnosis.weight, diagnosis.start);
+    return std::tuple(diagnosis.code, !diagnosis.ongoing, -ImportanceOf(diagnosis),
+                      diagnosis.start);
   });
   std::vector<Diagnosis> repeats;
   for (Diagnosis& diagnosis : all.found) {
@@ -95,7 +97,7 @@ std::vector<std::vector<NodeDiagnosis>> GroupAlike(std::vector<NodeDiagnosis> al
   std::ranges::sort(all, {}, [](const NodeDiagnosis& each) {
     const Diagnosis& diagnosis = each.diagnosis;
     const bool names_suspect = diagnosis.code == DiagnosisCode::kStuck && !diagnosis.gpus.empty();
-    return std::tuple(!diagnosis.is_across_nodes, !names_suspect, -diagnosis.weight,
+    return std::tuple(!diagnosis.is_across_nodes, !names_suspect, -ImportanceOf(diagnosis),
                       std::string_view(each.node));
   });
   std::vector<std::vector<NodeDiagnosis>> groups;

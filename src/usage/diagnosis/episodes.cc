@@ -9,10 +9,18 @@ namespace {
 
 constexpr std::ptrdiff_t kMaxEpisodesOfCode = 3;
 
+/// The evidence fades as a straggler recovers, and a restart of the agent forgets who stopped
+/// first.
+bool TellsLess(const Diagnosis& now, const Diagnosis& before) {
+  if (now.is_across_nodes != before.is_across_nodes) return before.is_across_nodes;
+  if (now.gpus.empty() || before.gpus.empty()) return !before.gpus.empty();
+  return now.gpus.front() == before.gpus.front() && now.weight < before.weight;
+}
+
 void DropShortestIfTooMany(std::vector<Diagnosis>& record, DiagnosisCode code) {
   if (std::ranges::count(record, code, &Diagnosis::code) <= kMaxEpisodesOfCode) return;
   record.erase(std::ranges::min_element(record, {}, [&](const Diagnosis& episode) {
-    return std::tuple(episode.code != code, episode.ongoing, episode.weight);
+    return std::tuple(episode.code != code, episode.ongoing, ImportanceOf(episode));
   }));
 }
 
@@ -21,6 +29,10 @@ void DropShortestIfTooMany(std::vector<Diagnosis>& record, DiagnosisCode code) {
 bool IsEpisode(DiagnosisCode code) {
   return code == DiagnosisCode::kStuck || code == DiagnosisCode::kStraggler ||
          code == DiagnosisCode::kInputBound;
+}
+
+double ImportanceOf(const Diagnosis& diagnosis) {
+  return IsEpisode(diagnosis.code) ? Seconds(diagnosis.end - diagnosis.start) : diagnosis.weight;
 }
 
 const Diagnosis* FindOngoing(std::span<const Diagnosis> diagnoses, DiagnosisCode code) {
@@ -53,10 +65,12 @@ void UpdateEpisodes(std::vector<Diagnosis>& record, std::vector<Diagnosis> curre
     const DiagnosisCode code = found.code;
     if (same != record.end()) found.start = std::min(found.start, same->start);
     found.end = std::max(now, found.start);
-    found.weight = Seconds(found.end - found.start);
+
     if (same == record.end()) {
       record.push_back(std::move(found));
       DropShortestIfTooMany(record, code);
+    } else if (TellsLess(found, *same)) {
+      std::tie(same->end, same->ongoing) = std::tuple(found.end, true);
     } else {
       *same = std::move(found);
     }

@@ -12,6 +12,9 @@ namespace gpuward {
 /// Whether the code describes a part of a job's time, and not the job as a whole.
 bool IsEpisode(DiagnosisCode code);
 
+/// Orders the diagnoses of one code: episodes by their length, and the others by their weight.
+double ImportanceOf(const Diagnosis& diagnosis);
+
 /// Returns null if no diagnosis with this code is ongoing.
 const Diagnosis* FindOngoing(std::span<const Diagnosis> diagnoses, DiagnosisCode code);
 

@@ -48,8 +48,8 @@ bool AddCause(Diagnosis& diagnosis, const ProcessLoad& load) {
                                       Percent(load.throttled_ratio));
     diagnosis.advice = "raise the job's CPU limit, or do less work on each sample";
   } else if (load.cpu_cores >= kMinSaturation * load.limit_cores) {
-    diagnosis.evidence += fmt::format("the job kept {:.1f} of its {:.3g} CPUs busy", load.cpu_cores,
-                                      load.limit_cores);
+    diagnosis.evidence += fmt::format("the job's CPUs were saturated, with {:.1f} of {:.3g} busy",
+                                      load.cpu_cores, load.limit_cores);
     diagnosis.advice = "give the job more CPUs and loader workers, or prepare the data beforehand";
   } else if (load.io_wait_ratio >= kMinIoWaitRatio) {
     diagnosis.evidence += fmt::format("the job's processes waited for I/O {} of the time",

@@ -5,71 +5,30 @@
 
 #include "base/time/clock.h"
 #include "usage/diagnosis/activity.h"
+#include "usage/diagnosis/device_round.h"
 #include "usage/diagnosis/episodes.h"
-#include "usage/energy_shares.h"
 
 namespace gpuward {
 namespace {
 
-constexpr double kMinNeighbourUtilization = 0.05;
-/// The findings that mean that a GPU moves data more slowly than it should.
-constexpr std::array<std::string_view, 7> kSlowLinkCodes{
-    "pcie_degraded", "pcie_slow", "pcie_errors", "link_degraded",
-    "link_failed",   "link_down", "fewer_links"};
-
-/// Fills in the signals that say who is on the device, and returns the job's own processes.
-std::vector<Process> DescribeProcesses(const DeviceInterval& device, const Attribution& attribution,
-                                       ActivityPoint& point) {
-  std::vector<Process> own;
-  bool neighbour_is_active = false;
-  for (const Process& process : device.periods.back().processes) {
-    if (attribution.share_of(process) > 0) {
-      own.push_back({.pid = process.pid,
-                     .memory_used_bytes = process.memory_used_bytes,
-                     .uid = process.uid,
-                     .started_at = process.started_at});
-    } else if (process.utilization_ratio >= kMinNeighbourUtilization) {
-      neighbour_is_active = true;
-    }
+/// Lets a series go on with a stall that an earlier agent had diagnosed. The job's highest readings
+/// stand in for the work that came before it.
+void ResumeStall(DeviceSeries& series, const Usage& usage, WallTime since) {
+  series.stalled_since = since;
+  series.was_steady_before_stall = true;
+  series.all_work.seconds = usage.seconds;
+  for (const auto& [signal, metric] : {std::pair(Signal::kSmActive, Metric::kSmActive),
+                                       {Signal::kMemoryBusy, Metric::kMemoryBusy},
+                                       {Signal::kPower, Metric::kPower},
+                                       {Signal::kPcieTraffic, Metric::kPcieRx}}) {
+    if (usage[metric].seconds > 0) series.all_work.Set(signal, usage[metric].max);
   }
-  point.Set(Signal::kNeighbourActive, neighbour_is_active ? 1 : 0);
-  const bool all_are_listed =
-      device.CurrentReadings()[Metric::kRunningProcesses] && CountUnlistedProcesses(device) == 0;
-  if (!own.empty() || all_are_listed) point.Set(Signal::kHasProcess, own.empty() ? 0 : 1);
-  return own;
-}
-
-ActivityPoint PointOf(const DeviceInterval& device, const Interval& charged) {
-  ActivityPoint point;
-  point.start = charged.start;
-  point.end = charged.end;
-  point.seconds = charged.Seconds();
-  const Readings& of_gpu = device.gpu->sample.readings;
-  const auto value = [&](Metric metric) { return charged[metric].value_or(NAN); };
-  const auto share = [&](UsageTotal total) {
-    return charged.totals[total].value_or(NAN) / charged.Seconds();
-  };
-  point.Set(Signal::kUtilization, value(Metric::kUtilization));
-  point.Set(Signal::kSmActive, value(Metric::kSmActive));
-  point.Set(Signal::kMemoryBusy, value(Metric::kMemoryBusy));
-  point.Set(Signal::kLinkTraffic, value(Metric::kLinkTx) + value(Metric::kLinkRx));
-  point.Set(Signal::kPcieTraffic, value(Metric::kPcieTx) + value(Metric::kPcieRx));
-  point.Set(Signal::kClock, of_gpu[Metric::kCoreClock].value_or(NAN));
-  point.Set(Signal::kMaxClock, of_gpu[Metric::kMaxCoreClock].value_or(NAN));
-  point.Set(Signal::kPower, of_gpu[Metric::kPower].value_or(NAN));
-  point.Set(Signal::kTemperature, of_gpu[Metric::kTemperature].value_or(NAN));
-  point.Set(Signal::kPowerThrottled, share(UsageTotal::kPowerThrottled));
-  point.Set(Signal::kThermalThrottled, share(UsageTotal::kThermalThrottled));
-  point.Set(Signal::kCountedAsBusy, 1 - share(UsageTotal::kIdle));
-  const bool has_slow_link = std::ranges::any_of(
-      kSlowLinkCodes, [&](std::string_view code) { return HasReason(*device.gpu, code); });
-  point.Set(Signal::kLinkDegraded, has_slow_link ? 1 : 0);
-  return point;
 }
 
 auto FindAccount(auto& summary, const DeviceSeries& series) {
   const auto found = std::ranges::find_if(summary.accounts, [&](const UsageAccount& account) {
-    return account.gpu_uuid == series.gpu.uuid && account.partition_uuid == series.partition_uuid;
+    return account.gpu_uuid == series.gpu.uuid &&
+           account.partition_uuid == series.gpu.partition_uuid;
   });
   return found == summary.accounts.end() ? nullptr : &*found;
 }
@@ -77,7 +36,7 @@ auto FindAccount(auto& summary, const DeviceSeries& series) {
 std::vector<MissingEvidence> MissingFrom(const JobTotals& job) {
   const auto lacks = [&](Metric metric) {
     return std::ranges::any_of(job.devices, [&](const UsedDevice& device) {
-      return device.is_held && ReportedUsage(*device.account)[metric].seconds == 0;
+      return ReportedUsage(*device.account)[metric].seconds == 0;
     });
   };
   std::vector<MissingEvidence> missing;
@@ -89,44 +48,50 @@ std::vector<MissingEvidence> MissingFrom(const JobTotals& job) {
 
 }  // namespace
 
-std::size_t JobAnalysis::PositionOf(const JobGpu& gpu, const std::string& partition_uuid) {
+void JobAnalysis::Resume(const UsageSummary& stored) {
+  if (FindOngoing(stored.diagnoses.found, DiagnosisCode::kStuck)) stuck_before_restart_ = stored;
+}
+
+std::size_t JobAnalysis::PositionOf(const JobGpu& gpu) const {
   const auto found = std::ranges::find_if(series_, [&](const DeviceSeries& series) {
-    return series.gpu.uuid == gpu.uuid && series.partition_uuid == partition_uuid;
+    return series.gpu.uuid == gpu.uuid && series.gpu.partition_uuid == gpu.partition_uuid;
   });
-  if (found != series_.end()) return found - series_.begin();
-  series_.push_back({gpu, partition_uuid});
-  facts_.emplace_back();
-  return series_.size() - 1;
+  return found - series_.begin();
 }
 
 void JobAnalysis::Add(const DeviceInterval& device, const Interval& charged,
-                      const Attribution& attribution, bool is_assigned) {
+                      const Attribution& attribution, DeviceTie tie) {
   if (device.gap || device.IsPartitioned() || charged.Seconds() <= 0) return;
-  const JobGpu gpu{device.gpu->identity.uuid, device.gpu->index};
-  ActivityPoint point = PointOf(device, charged);
-  std::vector<Process> processes = DescribeProcesses(device, attribution, point);
-  const bool is_known = std::ranges::any_of(series_, [&](const DeviceSeries& series) {
-    return series.gpu.uuid == gpu.uuid && series.partition_uuid == device.PartitionUuid();
-  });
-  if (!is_known && !is_assigned && processes.empty()) return;
-  // The holders of a shared device are each charged a share of the whole device's idle time.
-  if (attribution.idle_share > 0 && attribution.idle_share < 1)
-    point.Set(Signal::kCountedAsBusy, 0);
-  Add(gpu, device.PartitionUuid(), point);
+  DeviceRound round = RoundOf(device, charged, attribution);
+  const std::size_t position = PositionOf(round.gpu);
+  if (position == series_.size() && tie != DeviceTie::kAssigned && round.processes.empty()) return;
+  Add(round.gpu, round.point);
 
-  DeviceFacts& facts = facts_[PositionOf(gpu, device.PartitionUuid())];
-  facts.processes = std::move(processes);
-  facts.use.is_held = true;
+  UsedDevice& use = facts_[position].use;
+  use.may_be_unused = tie != DeviceTie::kWholeDevice && series_[position].all_work.seconds == 0;
   if (const Reading& total = device.CurrentReadings()[Metric::kMemoryTotal])
-    facts.use.memory_total_bytes = *total;
+    use.memory_total_bytes = *total;
+  if (!round.processes.empty()) {
+    use.others_memory_bytes = round.others_memory_bytes;
+    use.peak_memory_bytes = std::fmax(use.peak_memory_bytes, device.interval.memory_peak);
+  }
   const Readings& of_gpu = device.gpu->sample.readings;
-  facts.use.power_limit_is_lowered = of_gpu[Metric::kPowerLimit].value_or(NAN) <
-                                     of_gpu[Metric::kDefaultPowerLimit].value_or(NAN) - 1;
+  use.power_limit_watts = of_gpu[Metric::kPowerLimit].value_or(NAN);
+  use.power_limit_is_lowered =
+      use.power_limit_watts < of_gpu[Metric::kDefaultPowerLimit].value_or(NAN) - 1;
+  facts_[position].processes = std::move(round.processes);
 }
 
-void JobAnalysis::Add(const JobGpu& gpu, const std::string& partition_uuid,
-                      const ActivityPoint& readings) {
-  const std::size_t position = PositionOf(gpu, partition_uuid);
+void JobAnalysis::Add(const JobGpu& gpu, const ActivityPoint& readings) {
+  const std::size_t position = PositionOf(gpu);
+  if (position == series_.size()) {
+    DeviceSeries& series = series_.emplace_back(gpu);
+    facts_.emplace_back();
+    const Diagnosis* stuck =
+        FindOngoing(stuck_before_restart_.diagnoses.found, DiagnosisCode::kStuck);
+    const UsageAccount* account = FindAccount(stuck_before_restart_, series);
+    if (stuck && account) ResumeStall(series, account->usage, stuck->start);
+  }
   if (position == 0) unrecorded_seconds_ += readings.seconds;
   AddReadings(series_[position], readings, scales_);
 }
@@ -134,7 +99,7 @@ void JobAnalysis::Add(const JobGpu& gpu, const std::string& partition_uuid,
 void JobAnalysis::SetDevices(std::span<const std::string> uuids) {
   for (std::size_t i = 0; i < series_.size(); ++i) {
     facts_[i].is_given_up = std::ranges::none_of(uuids, [&](const std::string& uuid) {
-      return uuid == series_[i].gpu.uuid || uuid == series_[i].partition_uuid;
+      return uuid == series_[i].gpu.uuid || uuid == series_[i].gpu.partition_uuid;
     });
     if (facts_[i].is_given_up) facts_[i].processes.clear();
   }
@@ -234,6 +199,10 @@ void JobAnalysis::CountAsIdle(UsageSummary& summary, WallTime since) {
 
 void JobAnalysis::Evaluate(UsageSummary& summary,
                            const std::optional<std::vector<Diagnosis>>& verdict) {
+  // After a restart of the agent, the stored diagnoses stand until there are readings again.
+  if (series_.empty()) return;
+  if (series_.front().points.empty() && !stuck_before_restart_.accounts.empty()) return;
+  stuck_before_restart_ = {};
   std::vector<Diagnosis> current =
       verdict ? *verdict : CompareGpus(std::array{Activity(summary.end)});
   if (auto input_bound = FindInputBound(series_, host_, scales_))
@@ -243,8 +212,6 @@ void JobAnalysis::Evaluate(UsageSummary& summary,
     CountAsIdle(summary, stuck->start);
   UpdateEpisodes(diagnoses.found, std::move(current), summary.end, scales_);
 
-  // After a restart of the agent, the earlier findings stand until there are readings again.
-  if (series_.empty()) return;
   const JobTotals totals = TotalsOf(summary);
   std::erase_if(diagnoses.found, [](const Diagnosis& found) { return !IsEpisode(found.code); });
   for (const auto rule : {FindUnusedGpu, FindThrottled, FindMemoryGrowing, FindNearMemoryLimit}) {

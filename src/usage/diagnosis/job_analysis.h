@@ -12,18 +12,28 @@
 
 namespace gpuward {
 
+/// How a job is tied to a device.
+enum class DeviceTie : std::uint8_t {
+  kAssigned,     ///< The job was given the device, and holds it even without a process there.
+  kByProcess,    ///< The device is the job's once one of its processes has been on it.
+  kWholeDevice,  ///< The device's processes may be the job's or anybody else's.
+};
+
 class JobAnalysis {
  public:
   explicit JobAnalysis(TimeScales scales) : scales_(scales) {}
 
   const TimeScales& Scales() const { return scales_; }
 
-  /// Adds one round of one device. `charged` is what `Charge` returned for it. `is_assigned` says
-  /// that the job was given the device, so that it holds the device even without a process there.
+  /// Call this first for a job that an earlier agent has recorded, so that a hang does not end with
+  /// the agent's restart.
+  void Resume(const UsageSummary& stored);
+
+  /// Adds one round of one device. `charged` is what `Charge` returned for it.
   void Add(const DeviceInterval& device, const Interval& charged, const Attribution& attribution,
-           bool is_assigned);
+           DeviceTie tie);
   /// Does the same with readings that are already in the form of a point.
-  void Add(const JobGpu& gpu, const std::string& partition_uuid, const ActivityPoint& readings);
+  void Add(const JobGpu& gpu, const ActivityPoint& readings);
 
   /// Tells the analysis which GPUs and partitions the job has now. A pod can give up a device.
   void SetDevices(std::span<const std::string> uuids);
@@ -53,7 +63,8 @@ class JobAnalysis {
     bool is_given_up = false;
   };
 
-  std::size_t PositionOf(const JobGpu& gpu, const std::string& partition_uuid);
+  /// Returns the number of series if the device has none.
+  std::size_t PositionOf(const JobGpu& gpu) const;
   JobTotals TotalsOf(const UsageSummary& summary) const;
   void CountAsIdle(UsageSummary& summary, WallTime since);
 
@@ -63,6 +74,7 @@ class JobAnalysis {
   std::vector<DeviceFacts> facts_;
   std::deque<HostPoint> host_;
   WallTime host_progress_at_;
+  UsageSummary stuck_before_restart_;  // It is empty after the first evaluation.
   double unrecorded_seconds_ = 0;  // The time that the summary's `examined_seconds` still lacks.
 };
 

@@ -82,7 +82,7 @@ class DiagnosisTest : public testing::Test {
         UsageAccount& account = OpenAccount(summary, device);
         const Interval charged = Charge(account, device, attribution, 1);
         account.timeline.Add(Seconds(charged.start - summary.start), charged);
-        analysis.Add(device, charged, attribution, true);
+        analysis.Add(device, charged, attribution, tie);
       }
       if (node.taken_at % 10s != 0s) continue;
       analysis.SetRanks(ranks);
@@ -107,6 +107,7 @@ class DiagnosisTest : public testing::Test {
   IntervalBuilder builder;
   UsageSummary summary;
   JobAnalysis analysis{TimeScales()};
+  DeviceTie tie = DeviceTie::kAssigned;
   std::map<std::uint32_t, int> ranks;
   std::optional<ProcessLoad> load = ProcessLoad{10, 0.1, 16, 0, 0, 0};
   std::optional<std::vector<Diagnosis>> verdict;
@@ -130,7 +131,7 @@ TEST_F(DiagnosisTest, MissingReadingsAreNamedAndAreNoEvidence) {
   Run(20min);
   EXPECT_THAT(Codes(), IsEmpty());
   EXPECT_THAT(ConclusionOf(summary).note,
-              HasSubstr("no readings of utilization or SM activity or CPU use"));
+              HasSubstr("Without readings of utilization or SM activity or CPU use"));
   EXPECT_THAT(ConclusionOf(UsageSummary()).note, HasSubstr("no readings to judge"));
 }
 
@@ -166,7 +167,7 @@ TEST_F(DiagnosisTest, ARankWhoseProcessHasEndedIsTheSuspect) {
   Stop(1);
   node.gpus[1].sample.processes.clear();
   Run(5min);
-  EXPECT_THAT(First().evidence, HasSubstr("rank 1 (GPU 1) stopped first, and its process ended"));
+  EXPECT_THAT(First().evidence, HasSubstr("rank 1 (GPU 1) stopped first, with no process left"));
 }
 
 TEST_F(DiagnosisTest, ADeviceThatAPodHasGivenUpHasNotFallenSilent) {
@@ -176,7 +177,7 @@ TEST_F(DiagnosisTest, ADeviceThatAPodHasGivenUpHasNotFallenSilent) {
   analysis.SetDevices(std::array{node.gpus[0].identity.uuid});
   Spin(0);
   Run(5min);
-  EXPECT_THAT(First().evidence, HasSubstr("rank 1 (GPU 1) stopped first, and its process ended"));
+  EXPECT_THAT(First().evidence, HasSubstr("rank 1 (GPU 1) stopped first, with no process left"));
 }
 
 TEST_F(DiagnosisTest, NoRankIsBlamedIfAllStopTogether) {
@@ -187,6 +188,72 @@ TEST_F(DiagnosisTest, NoRankIsBlamedIfAllStopTogether) {
   Run(5min);
   EXPECT_THAT(First().gpus, IsEmpty());
   EXPECT_THAT(First().evidence, HasSubstr("do not show which stopped first"));
+}
+
+TEST_F(DiagnosisTest, GpusThatTheJobWorkedOnWithoutAreNotBlamed) {
+  Start(5);
+  Stop(4);
+  Run(5min);
+  Stop(3);
+  node.gpus[3].sample.processes.clear();
+  Run(5min);
+  Spin(0);
+  Spin(1);
+  Stop(2);
+  Run(5min);
+  EXPECT_THAT(
+      First().evidence,
+      testing::StartsWith("rank 2 (GPU 2) stopped first, at 0% utilization, while 2 other"));
+}
+
+TEST_F(DiagnosisTest, ARankThatStoppedLaterIsNotCalledTheFirst) {
+  Start(2);
+  Run(5min);
+  Spin(1);
+  Run(10min);
+  Stop(0);
+  Run(5min);
+  EXPECT_THAT(First().evidence, testing::StartsWith("rank 0 (GPU 0) stopped at 0% utilization"));
+}
+
+TEST_F(DiagnosisTest, AHangOutlastsARestartOfTheAgent) {
+  Start(2);
+  Unset(kSmActive);
+  Run(5min);
+  Spin(0);
+  Stop(1);
+  Unset(kSmActive);
+  Run(5min);
+  analysis = JobAnalysis(TimeScales());
+  analysis.Resume(summary);
+  for (int step = 0; step < 30; ++step) {
+    analysis.Evaluate(summary);
+    ASSERT_TRUE(First().ongoing);
+    Run(10s);
+  }
+  EXPECT_THAT(Codes(), ElementsAre(kStuck));
+  EXPECT_NEAR(Total(0, UsageTotal::kIdle), 600, 10);
+}
+
+TEST_F(DiagnosisTest, AnIdleNeighbourDoesNotHideAHang) {
+  Start(1);
+  node.gpus[0].sample.processes.push_back({.pid = 100, .utilization_ratio = 0});
+  Spin(0);
+  Run(5min);
+  EXPECT_THAT(Codes(), ElementsAre(kStuck));
+}
+
+TEST_F(DiagnosisTest, SmallKernelsAndArithmeticWithoutMemoryTrafficAreWork) {
+  Start(1);
+  Run(5min);
+  Spin(0);
+  Set(0, {{kUtilization, 0.55}, {kSmActive, 0.05}, {kMemoryBusy, 0.01}});
+  Run(5min);
+  EXPECT_THAT(Codes(), IsEmpty());
+  Unset(kSmActive);
+  Set(0, {{kUtilization, 1}, {kPower, 600}});
+  Run(10min);
+  EXPECT_THAT(Codes(), IsEmpty());
 }
 
 TEST_F(DiagnosisTest, ALongCheckpointIsNoHang) {
@@ -210,7 +277,7 @@ TEST_F(DiagnosisTest, StoppingIsAHangOnlyAfterSteadyWork) {
   }
   EXPECT_THAT(Codes(), IsEmpty());
   EXPECT_EQ(ConclusionOf(summary).note,
-            "No GPU was busy for more than 14% of the time, and the readings do not show why.");
+            "The highest mean utilization was 14%, and the readings do not show why.");
   Train(0);
   Run(10min);
   Stop(0);
@@ -263,6 +330,24 @@ TEST_F(DiagnosisTest, ABusyNeighbourOrASlowLinkMakesAStraggler) {
   EXPECT_THAT(First().evidence, HasSubstr("rank 0 (GPU 0) worked over a degraded link"));
 }
 
+TEST_F(DiagnosisTest, AStragglerKeepsItsEvidenceWhenItRecovers) {
+  Start(2);
+  Set(1, {{kCoreClock, 1400e6}});
+  Run(10min);
+  Set(1, {{kCoreClock, 1980e6}});
+  Run(10min);
+  EXPECT_FALSE(First().ongoing);
+  EXPECT_THAT(First().evidence, HasSubstr("ran at 1400 MHz"));
+}
+
+TEST_F(DiagnosisTest, ThrottlingFarBelowThePowerLimitIsNotCalledNormal) {
+  Start(1);
+  Set(0, {{kThrottlePowerBrake, 1}, {kCoreClock, 495e6}, {kPower, 200}, {kPowerLimit, 700}});
+  Run(5min);
+  EXPECT_THAT(First().evidence, HasSubstr("75% of its maximum clock"));
+  EXPECT_THAT(First().advice, HasSubstr("power supply"));
+}
+
 TEST_F(DiagnosisTest, UnequalStagesAreNoStragglers) {
   Start(4);
   Set(0, {{kSmActive, 0.4}, {kUtilization, 0.5}});
@@ -284,7 +369,7 @@ TEST_F(DiagnosisTest, RegularWaitsNeedACauseOnTheHost) {
   wait_regularly();
   EXPECT_THAT(Codes(), IsEmpty());
   for (const auto& [cause, words] :
-       {std::pair(ProcessLoad{10, 3.9, 4, 0, 0}, "kept 3.9 of its 4 CPUs busy"),
+       {std::pair(ProcessLoad{10, 3.9, 4, 0, 0}, "saturated, with 3.9 of 4 busy"),
         {{10, 1, 4, 0, 0.6}, "waited for I/O 60% of the time"},
         {{10, 2, 4, 0.7, 0}, "throttled the job 70% of the time"}}) {
     load = cause;
@@ -305,6 +390,30 @@ TEST_F(DiagnosisTest, AGpuIsUnusedOnlyUntilItWorks) {
   Train(1);
   Run(10s);
   EXPECT_THAT(Codes(), IsEmpty());
+}
+
+TEST_F(DiagnosisTest, NeitherAVideoEncoderNorSomebodyElsesGpuIsUnused) {
+  Start(1);
+  Stop(0);
+  tie = DeviceTie::kWholeDevice;
+  Run(5min);
+  EXPECT_THAT(Codes(), IsEmpty());
+  tie = DeviceTie::kAssigned;
+  Set(0, {{kEncoderUtilization, 0.9}});
+  Run(1min);
+  EXPECT_THAT(Codes(), IsEmpty());
+}
+
+TEST_F(DiagnosisTest, ANeighboursMemoryCountsTowardsTheLimit) {
+  Start(1);
+  node.gpus[0].sample.processes.push_back({.pid = 100, .memory_used_bytes = 50 * kGib});
+  for (int minute = 10; minute < 29; ++minute) {
+    node.gpus[0].sample.processes[0].memory_used_bytes = minute * kGib;
+    Set(0, {{kMemoryUsed, (50 + minute) * kGib}});
+    Run(1min);
+  }
+  ASSERT_THAT(Codes(), ElementsAre(kMemoryGrowing, kNearMemoryLimit));
+  EXPECT_NEAR(SecondsAt(First().runs_out_at.value_or(WallTime())), 21 * 60, 90);
 }
 
 TEST_F(DiagnosisTest, GrowingMemoryGetsAForecastButOneStepUpDoesNot) {

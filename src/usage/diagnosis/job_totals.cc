@@ -16,6 +16,7 @@ namespace {
 using enum Metric;
 
 constexpr double kMinClockLoss = 0.1;
+constexpr double kNearPowerLimit = 0.7;  ///< The mean includes the job's pauses.
 constexpr double kNearlyFull = 0.95;
 constexpr std::size_t kMinGrowthPoints = 9;
 /// Each third of the time must add this share of the GPU's memory.
@@ -36,7 +37,7 @@ template <typename Rule>
 std::optional<Diagnosis> WorstOfDevices(const JobTotals& job, Rule rule) {
   std::vector<Diagnosis> found;
   for (const UsedDevice& device : job.devices) {
-    std::optional<Diagnosis> diagnosis = device.is_held ? rule(device) : std::nullopt;
+    std::optional<Diagnosis> diagnosis = rule(device);
     if (!diagnosis) continue;
     diagnosis->gpus = {device.gpu};
     found.push_back(*std::move(diagnosis));
@@ -92,7 +93,8 @@ std::optional<Diagnosis> MemoryGrowthOf(const JobTotals& job, const UsedDevice& 
       return std::nullopt;
   }
   const double bytes_per_second = (last_bytes - first_bytes) / (last_at - first_at);
-  const double seconds_left = std::max(total - last_bytes, 0.0) / bytes_per_second;
+  const double seconds_left =
+      std::max(total - device.others_memory_bytes - last_bytes, 0.0) / bytes_per_second;
   if (seconds_left > Seconds(kMaxForecast)) return std::nullopt;
   const auto time_at = [&](double seconds) {
     return job.summary.start +
@@ -102,7 +104,7 @@ std::optional<Diagnosis> MemoryGrowthOf(const JobTotals& job, const UsedDevice& 
       .code = DiagnosisCode::kMemoryGrowing,
       .start = time_at(first_at),
       .end = std::min(time_at(last_at), job.summary.end),
-      .evidence = fmt::format("the memory in use on {} grew steadily from {} to {} of {}",
+      .evidence = fmt::format("the job's memory on {} grew steadily from {} to {} of {}",
                               DisplayName(device.gpu), Gibibytes(first_bytes),
                               Gibibytes(last_bytes), Gibibytes(total)),
       .advice = "look for tensors that are kept from step to step, such as a list of losses",
@@ -110,21 +112,30 @@ std::optional<Diagnosis> MemoryGrowthOf(const JobTotals& job, const UsedDevice& 
       .runs_out_at = time_at(last_at + seconds_left)};
 }
 
+std::string AdviceOnPower(const UsedDevice& device) {
+  if (device.power_limit_is_lowered)
+    return "ask the operator why the limit is below the GPU's default";
+  if (device.account->usage[kPower].mean >= kNearPowerLimit * device.power_limit_watts)
+    return "dense work reaches the default limit by design, so only a lower precision or a higher "
+           "limit would help";
+  return "see whether `gpuward health` reports a fault in its power supply";
+}
+
 }  // namespace
 
 std::optional<Diagnosis> FindUnusedGpu(const JobTotals& job) {
   Diagnosis diagnosis = OverWholeJob(job, DiagnosisCode::kUnusedGpu);
-  std::size_t held = 0;
   for (const UsedDevice& device : job.devices) {
-    held += device.is_held ? 1 : 0;
-    if (device.is_held && WasNeverUsed(job, device)) diagnosis.gpus.push_back(device.gpu);
+    if (device.may_be_unused && WasNeverUsed(job, device))
+      diagnosis.gpus.emplace_back(device.gpu).rank.reset();
   }
   const std::size_t unused = diagnosis.gpus.size();
   if (unused == 0) return std::nullopt;
   diagnosis.evidence = fmt::format("the job held {} and ran nothing on {}",
                                    DisplayName(diagnosis.gpus), unused == 1 ? "it" : "them");
-  diagnosis.advice = unused == held ? "check that the program finds its GPU and puts its work there"
-                                    : "ask for fewer GPUs, or start a process for each of them";
+  diagnosis.advice = unused == job.devices.size()
+                         ? "check that the program finds its GPU and puts its work there"
+                         : "ask for fewer GPUs, or start a process for each of them";
   diagnosis.weight = static_cast<double>(unused);
   diagnosis.gpus.resize(std::min(unused, Diagnosis::kMaxGpus));
   return diagnosis;
@@ -142,12 +153,8 @@ std::optional<Diagnosis> FindThrottled(const JobTotals& job) {
     Diagnosis diagnosis = OverWholeJob(job, DiagnosisCode::kThrottled);
     diagnosis.evidence =
         fmt::format("{} cost {} {} of its maximum clock while it was busy",
-                    by_heat ? "heat" : "the power limit", DisplayName(device.gpu), Percent(loss));
-    diagnosis.advice = device.power_limit_is_lowered
-                           ? "ask the operator why the limit is below the GPU's default"
-                           : "dense work reaches the default limit by design, so only a lower "
-                             "precision or a higher limit would help";
-    if (by_heat) diagnosis.advice = "have the node's cooling checked";
+                    by_heat ? "heat" : "power", DisplayName(device.gpu), Percent(loss));
+    diagnosis.advice = by_heat ? "have the node's cooling checked" : AdviceOnPower(device);
     diagnosis.weight = loss;
     return diagnosis;
   });
@@ -159,15 +166,16 @@ std::optional<Diagnosis> FindMemoryGrowing(const JobTotals& job) {
 
 std::optional<Diagnosis> FindNearMemoryLimit(const JobTotals& job) {
   return WorstOfDevices(job, [&](const UsedDevice& device) -> std::optional<Diagnosis> {
-    const Statistic& memory = device.account->usage[kMemoryUsed];
+    const double peak = std::max(device.account->usage[kMemoryUsed].max, device.peak_memory_bytes);
     const double total = device.memory_total_bytes.value_or(0);
-    if (memory.seconds == 0 || total == 0 || memory.max < kNearlyFull * total) return std::nullopt;
+    if (total == 0 || peak < kNearlyFull * total) return std::nullopt;
     Diagnosis diagnosis = OverWholeJob(job, DiagnosisCode::kNearMemoryLimit);
-    diagnosis.evidence =
-        fmt::format("the memory in use on {} peaked at {} of {}", DisplayName(device.gpu),
-                    Gibibytes(memory.max), Gibibytes(total));
+    diagnosis.evidence = fmt::format("the memory in use on {} peaked at {} of {}",
+                                     DisplayName(device.gpu), Gibibytes(peak), Gibibytes(total));
     diagnosis.advice = "use a smaller batch, unless the framework reserves all memory on purpose";
-    diagnosis.weight = memory.max / total;
+    if (device.others_memory_bytes > (1 - kNearlyFull) * total)
+      diagnosis.advice = "use a smaller batch, or a GPU that no other process shares";
+    diagnosis.weight = peak / total;
     diagnosis.runs_out_at = MemoryGrowthOf(job, device).value_or(Diagnosis()).runs_out_at;
     return diagnosis;
   });
@@ -175,7 +183,7 @@ std::optional<Diagnosis> FindNearMemoryLimit(const JobTotals& job) {
 
 // MIG instances cannot work together as GPUs do, so only a job on one GPU can move to one.
 std::optional<Diagnosis> FindSmallerProfile(const JobTotals& job) {
-  if (std::ranges::count(job.devices, true, &UsedDevice::is_held) != 1) return std::nullopt;
+  if (job.devices.size() != 1) return std::nullopt;
   return WorstOfDevices(job, [&](const UsedDevice& device) -> std::optional<Diagnosis> {
     const UsageAccount& account = *device.account;
     const Usage usage = ReportedUsage(account);

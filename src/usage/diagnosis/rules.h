@@ -31,9 +31,12 @@ std::optional<Diagnosis> FindInputBound(std::span<const DeviceSeries> devices,
 struct UsedDevice {
   JobGpu gpu;
   const UsageAccount* account = nullptr;
-  /// Whether the device is the job's, because it was given the device or has had a process on it.
-  bool is_held = false;
+  /// Whether the job is known to hold the device and has never been seen to work on it.
+  bool may_be_unused = false;
   std::optional<double> memory_total_bytes = {};
+  double others_memory_bytes = 0;  ///< What processes outside the job hold now.
+  double peak_memory_bytes = 0;    ///< The whole device's, while the job had a process on it.
+  double power_limit_watts = NAN;
   bool power_limit_is_lowered = false;  ///< The limit is below the GPU's default.
 };
 

@@ -18,6 +18,7 @@ enum class Signal : std::uint8_t {
   kUtilization,
   kSmActive,
   kMemoryBusy,
+  kMediaBusy,    ///< The utilization of the busiest video engine.
   kLinkTraffic,  ///< In bytes a second, in both directions together.
   kPcieTraffic,  ///< In bytes a second, in both directions together.
   kClock,
@@ -55,7 +56,6 @@ struct ActivityPoint {
 /// The series of one GPU or partition, with what has to be remembered from before its first point.
 struct DeviceSeries {
   JobGpu gpu;
-  std::string partition_uuid = {};
   std::deque<ActivityPoint> points = {};
   ActivityPoint open = {};      ///< The readings that do not fill a point yet.
   ActivityPoint all_work = {};  ///< The mean of all the points in which the device was working.

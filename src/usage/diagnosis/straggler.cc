@@ -140,7 +140,7 @@ std::optional<Difference> LateRank(std::span<const WorkingGpu> gpus, const Typic
   return Difference{
       own.gpu, gap(own),
       fmt::format("did the same work as the others at up to {} utilization instead of {}, so "
-                  "they waited for its host",
+                  "they may be waiting for its host",
                   Percent(own.load.utilization), Percent(typical.utilization)),
       "check that rank's CPUs and its data loader"};
 }
@@ -206,7 +206,8 @@ std::optional<Diagnosis> FindStraggler(std::span<const JobActivity> parts) {
                       .end = now,
                       .ongoing = true,
                       .evidence = DisplayName(worst.gpu) + " " + worst.evidence,
-                      .advice = worst.advice};
+                      .advice = worst.advice,
+                      .weight = worst.size};
   if (const std::size_t more = differences.size() - 1; more > 0)
     diagnosis.evidence +=
         fmt::format(", and {} more GPU{} differed too", more, more == 1 ? "" : "s");

@@ -17,10 +17,8 @@ constexpr double kMinProgressBytesPerSecond = 4e6;
 constexpr double kCoresOfSpinningRank = 2.1;
 constexpr double kMinProgressCores = 0.5;
 
-/// A job's GPUs by what they do. Each list but `silent` is in the order in which they stalled.
+/// A job's GPUs by what they do. Each list is in the order in which they stalled.
 struct StalledGpus {
-  std::size_t Count() const { return spinning.size() + stopped.size(); }
-
   Gpus spinning;
   Gpus stopped;
   Gpus exited;  // The job had worked on these, and no longer has a process there.
@@ -47,22 +45,36 @@ std::optional<StalledGpus> SortStalledGpus(std::span<const JobActivity> parts) {
       }
     }
   }
-  for (Gpus* list : {&gpus.spinning, &gpus.stopped, &gpus.exited})
+  for (Gpus* list : {&gpus.spinning, &gpus.stopped, &gpus.exited, &gpus.silent}) {
     std::ranges::sort(*list, {}, [](const GpuActivity* gpu) {
       return std::tuple(StallStart(gpu), std::tie(gpu->gpu.node, gpu->gpu.index));
     });
+  }
   return gpus;
+}
+
+/// Returns when the last of the GPUs stopped working.
+WallTime LastStall(const StalledGpus& gpus) {
+  WallTime last;
+  for (const Gpus* list : {&gpus.spinning, &gpus.stopped}) {
+    if (!list->empty()) last = std::max(last, StallStart(list->back()));
+  }
+  return last;
+}
+
+/// Leaves out the GPUs without which the job had gone on working, such as that of a rank that
+/// finished early, or those of a node whose agent was stopped long ago.
+void DropBystanders(StalledGpus& gpus, WallTime stalled_before) {
+  for (Gpus* list : {&gpus.stopped, &gpus.exited, &gpus.silent})
+    std::erase_if(*list, [&](const GpuActivity* gpu) { return StallStart(gpu) < stalled_before; });
 }
 
 /// GPUs that merely stop may be waiting for requests, unless they had been working without a pause.
 bool IsConclusive(const StalledGpus& gpus) {
-  if (gpus.spinning.empty()) {
-    const auto steady = std::ranges::count_if(gpus.stopped, [](const GpuActivity* gpu) {
-      return gpu->stall.value_or(GpuStall()).followed_steady_work;
-    });
-    return gpus.silent.empty() && 2 * steady > std::ssize(gpus.stopped);
-  }
-  return gpus.silent.size() <= gpus.Count();
+  const auto steady = std::ranges::count_if(gpus.stopped, [](const GpuActivity* gpu) {
+    return gpu->stall.value_or(GpuStall()).followed_steady_work;
+  });
+  return !gpus.spinning.empty() || 2 * steady > std::ssize(gpus.stopped);
 }
 
 /// The GPUs that the others are waiting for, and what those GPUs did.
@@ -78,18 +90,22 @@ constexpr const char* kTraceAdvice =
 // In a hang, the ranks that are sound all wait in the same way, so the suspect is the odd one out.
 Suspects SuspectsAmong(const StalledGpus& gpus, std::chrono::nanoseconds clear_lead) {
   const auto& [spinning, stopped, exited, silent] = gpus;
-  if (!silent.empty())
-    return {silent, "stopped giving readings", "check that GPU and its node with `gpuward health`"};
-  if (!exited.empty() && !spinning.empty())
-    return {exited, "stopped first, and its process ended",
-            "look in that process's log for an error"};
+  const Gpus& most = spinning.size() >= stopped.size() ? spinning : stopped;
+  const auto stopped_how = [&](const Gpus& odd, std::string_view how) {
+    const bool is_first = StallStart(odd.front()) < StallStart(most.front()) + clear_lead;
+    return fmt::format("stopped{} {}", is_first ? " first," : "", how);
+  };
+  if (!exited.empty())
+    return {exited, stopped_how(exited, "with no process left"),
+            "look in that rank's log for an error"};
   if (!spinning.empty() && spinning.size() < stopped.size())
-    return {spinning, "stopped first, in a kernel that does not end", kTraceAdvice};
+    return {spinning, stopped_how(spinning, "in a kernel that does not end"), kTraceAdvice};
   if (!spinning.empty() && !stopped.empty())
-    return {stopped, "stopped first, at 0% utilization", kTraceAdvice};
-  const Gpus& all = spinning.empty() ? stopped : spinning;
-  if (all.size() > 1 && StallStart(all[1]) - StallStart(all[0]) >= clear_lead)
-    return {{all[0]}, "stopped first", kTraceAdvice};
+    return {stopped, stopped_how(stopped, "at 0% utilization"), kTraceAdvice};
+  if (!silent.empty())
+    return {silent, "stopped giving readings", "check the node with `gpuward health`"};
+  if (most.size() > 1 && StallStart(most[1]) - StallStart(most[0]) >= clear_lead)
+    return {{most[0]}, "stopped first", kTraceAdvice};
   return {};
 }
 
@@ -121,8 +137,9 @@ void Explain(Diagnosis& diagnosis, const StalledGpus& gpus, const Suspects& susp
     diagnosis.evidence = DisplayName(typical.gpu) + " " + state;
     diagnosis.advice = kTraceAdvice;
   } else {
-    diagnosis.evidence = fmt::format(
-        "all {} GPUs {}, and the readings do not show which stopped first", waiting.size(), state);
+    diagnosis.evidence =
+        fmt::format("{} GPUs {}, and the readings do not show which stopped first",
+                    waiting.size() == 2 ? "both" : fmt::format("all {}", waiting.size()), state);
     diagnosis.advice =
         "compare the ranks' stack traces, for example from `py-spy dump`, and check the network";
   }
@@ -137,14 +154,15 @@ bool ShowsProgress(const ProcessLoad& load, int spinning_gpus) {
 }
 
 std::optional<Diagnosis> FindStuck(std::span<const JobActivity> parts) {
-  const std::optional<StalledGpus> gpus = SortStalledGpus(parts);
-  if (!gpus || !IsConclusive(*gpus)) return std::nullopt;
+  std::optional<StalledGpus> gpus = SortStalledGpus(parts);
+  // The GPUs that have no readings may be working, so they must not be the majority.
+  if (!gpus || gpus->silent.size() > gpus->spinning.size() + gpus->stopped.size())
+    return std::nullopt;
   const TimeScales scales{parts.front().min_duration};
-  Diagnosis diagnosis{.code = DiagnosisCode::kStuck, .ongoing = true};
-  for (const Gpus* list : {&gpus->spinning, &gpus->stopped}) {
-    if (!list->empty()) diagnosis.start = std::max(diagnosis.start, StallStart(list->back()));
-  }
-  const WallTime last_stall = diagnosis.start;
+  const WallTime last_stall = LastStall(*gpus);
+  DropBystanders(*gpus, last_stall - scales.min_duration / 2);
+  if (!IsConclusive(*gpus)) return std::nullopt;
+  Diagnosis diagnosis{.code = DiagnosisCode::kStuck, .start = last_stall, .ongoing = true};
   for (const JobActivity& part : parts) {
     diagnosis.end = std::max(diagnosis.end, part.time);
     // The load that is measured just after the stall began still includes the job's last work.

@@ -6,6 +6,7 @@ namespace gpuward {
 
 std::string DisplayName(const JobGpu& gpu) {
   std::string name = gpu.index ? fmt::format("GPU {}", *gpu.index) : gpu.uuid;
+  if (gpu.gpu_instance) name = fmt::format("partition {} of {}", *gpu.gpu_instance, name);
   if (!gpu.node.empty()) name += " of " + gpu.node;
   return gpu.rank ? fmt::format("rank {} ({})", *gpu.rank, name) : name;
 }

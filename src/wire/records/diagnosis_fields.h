@@ -8,8 +8,9 @@
 namespace gpuward::wire::tables {
 
 template <typename Format>
-inline constexpr std::tuple kFields<JobGpu, Format>{&JobGpu::uuid, &JobGpu::index, &JobGpu::rank,
-                                                    &JobGpu::node};
+inline constexpr std::tuple kFields<JobGpu, Format>{&JobGpu::uuid,           &JobGpu::index,
+                                                    &JobGpu::rank,           &JobGpu::node,
+                                                    &JobGpu::partition_uuid, &JobGpu::gpu_instance};
 template <typename Format>
 inline constexpr std::tuple kFields<Diagnosis, Format>{
     &Diagnosis::code,        &Diagnosis::start,          &Diagnosis::end,    &Diagnosis::ongoing,

@@ -29,9 +29,9 @@ TimeScales ScalesOf(const Node& node) {
 }  // namespace
 
 void Measurement::Scope::Add(const DeviceInterval& device, const Attribution& attribution,
-                             const Interval& charged, bool is_held) {
+                             const Interval& charged, DeviceTie tie) {
   OpenAccount(summary, device).timeline.Add(Seconds(charged.start - summary.start), charged);
-  analysis.Add(device, charged, attribution, is_held);
+  analysis.Add(device, charged, attribution, tie);
 }
 
 Measurement::Measurement(GpuSelection selection, Node node, std::vector<std::string> held)
@@ -140,7 +140,7 @@ void Measurement::AddSnapshot(Result<Node> read) {
     if (device.gap) AddGap(gaps_[device.gpu->identity.uuid], {part.start, part.end, *device.gap});
     if (!wanted) continue;
     OpenAccount(by_device_.summary, device).usage.Add(part);
-    by_device_.Add(within, everybody, part, Holds(device));
+    by_device_.Add(within, everybody, part, TieTo(device, DeviceTie::kWholeDevice));
     if (!device.gap) series_.Add(device.Uuid(), part);
     if (!device.IsPartitioned()) ChargeCommand(device, from, to);
   }
@@ -164,11 +164,11 @@ void Measurement::ChargeCommand(DeviceInterval device, WallTime from, WallTime t
                              device.interval.Seconds() / part.interval.Seconds());
   const Interval charged = Charge(OpenAccount(by_command_.summary, part), part, attribution,
                                   FractionOfEnergy(part, attribution));
-  by_command_.Add(part, attribution, charged, Holds(device));
+  by_command_.Add(part, attribution, charged, TieTo(device, DeviceTie::kByProcess));
 }
 
-bool Measurement::Holds(DeviceRef device) const {
-  return std::ranges::count(held_, device.Uuid()) > 0;
+DeviceTie Measurement::TieTo(DeviceRef device, DeviceTie otherwise) const {
+  return std::ranges::count(held_, device.Uuid()) > 0 ? DeviceTie::kAssigned : otherwise;
 }
 
 void Measurement::Diagnose(pid_t command) {

@@ -44,7 +44,7 @@ class Measurement {
   struct Scope {
     /// Adds an interval that the summary has been `charged` with to its timeline and its analysis.
     void Add(const DeviceInterval& device, const Attribution& attribution, const Interval& charged,
-             bool is_held);
+             DeviceTie tie);
 
     JobAnalysis analysis;
     UsageSummary summary = {};
@@ -54,7 +54,8 @@ class Measurement {
 
   void AddSnapshot(Result<Node> read);
   void ChargeCommand(DeviceInterval device, WallTime from, WallTime to);
-  bool Holds(DeviceRef device) const;
+  /// Returns `kAssigned` for a device that the command holds, and `otherwise` for any other.
+  DeviceTie TieTo(DeviceRef device, DeviceTie otherwise) const;
   void Diagnose(pid_t command);
   void FetchEvents();
   void AddGaps(UsageSummary& summary);
