@@ -1,6 +1,7 @@
 #include "model/process_list.h"
 
 #include <algorithm>
+#include <map>
 
 #include "model/allocation.h"
 
@@ -55,10 +56,18 @@ std::optional<IdleTime> IdleTimeOf(ProcessOnGpu entry) {
 }
 
 ProcessSelection SelectProcesses(const Node& node, const ProcessFilter& filter) {
+  // A process has to pass on all its devices, or one that works on another would count as idle.
+  std::map<std::uint32_t, Answer> answers;
+  for (const Gpu& gpu : node.gpus) {
+    for (const Process& process : gpu.sample.processes) {
+      Answer& answer = answers.try_emplace(process.pid, Answer::kYes).first->second;
+      answer = std::min(answer, Passes({&gpu, &process}, filter, node.taken_at));
+    }
+  }
   ProcessSelection selection;
   for (const Gpu& gpu : node.gpus) {
     for (const Process& process : gpu.sample.processes) {
-      const Answer answer = Passes({&gpu, &process}, filter, node.taken_at);
+      const Answer answer = answers.at(process.pid);
       if (answer == Answer::kNo) continue;
       (answer == Answer::kYes ? selection.matching : selection.undecided)
           .push_back({&gpu, &process});

@@ -30,20 +30,31 @@ def await_listed(node, pid, condition=bool, flags=()):
     return until(lambda: (one := listed(node, *flags).get(pid)) and condition(one) and one)
 
 
+def await_table(node, *flags, **options):
+    """On a busy machine, `ps` may give up on a command line."""
+    return until(
+        lambda: "timed out" not in (done := node.run("ps", *flags, **options)).stderr and done
+    ).stdout
+
+
 def test_it_tells_processes_of_one_name_apart(node):
     node.start_lasting(BUSY_AND_IDLE)
     job = ["--memory=40GiB", "--cgroup=/slurm/uid_0/job_42"]
     train = start_process(node, "train.py", "two words", code="while True: pass", flags=job)
     notebook = start_process(node, "notebook", gpu=1)
 
-    busy = await_listed(node, train.pid, lambda one: one["cpu_cores"] and one["idle_seconds"] == 0)
+    busy = await_listed(
+        node,
+        train.pid,
+        lambda one: one["command"] and one["cpu_cores"] and one["idle_seconds"] == 0,
+    )
     assert busy["command"] == train.args
     assert (busy["gpu_index"], busy["user"], busy["memory_used_bytes"]) == (0, ME, 40 * GIB)
     assert (busy["owners"], busy["idle_is_lower_bound"]) == ([{"kind": "slurm", "id": "42"}], False)
     idle = await_listed(node, notebook.pid, lambda one: one["cpu_cores"] == 0)
     assert 0 < idle["idle_seconds"] <= idle["age_seconds"]
 
-    heading, first, second = node.run("ps").stdout.splitlines()
+    heading, first, second = await_table(node).splitlines()
     assert " ".join(heading.split()) == "GPU PID USER OWNER MEMORY UTIL CPU AGE IDLE COMMAND"
     assert re.search(r"slurm 42 +40.0 GiB +\d+% +\d+% .* busy .* train.py two words$", first)
     assert re.search(r" 0% +0% .* >\d.* notebook$", second)
@@ -68,6 +79,22 @@ def test_idle_lists_what_is_certain_and_counts_what_a_restart_made_unknown(node)
     assert done.stdout == ""
     assert "1 unlisted process may have been idle for 1h" in done.stderr
     assert [one["pid"] for one in node.json("ps", "--idle=1h")["undecided"]] == [pid]
+
+
+def test_a_process_that_works_on_one_gpu_is_not_idle_on_another(fleet, server):
+    node = fleet.add_node("gpu01", BUSY_AND_IDLE)
+    working = start_process(node)
+    node.sim("add-process", "--gpu=1", f"--pid={working.pid}")
+    idle = start_process(node, gpu=1)
+    await_listed(node, idle.pid, flags=["--idle=1s"])
+
+    for flags in (["--idle=1s"], ["--idle=1s", "--gpu=1"]):
+        assert list(listed(node, *flags)) == [idle.pid]
+        (answer,) = server.json("ps", "--node=gpu01", *flags)["nodes"]
+        assert [one["pid"] for one in answer["processes"]] == [idle.pid]
+    (answer,) = server.json("ps", "--node=gpu01", "--gpu=0")["nodes"]
+    assert [(one["gpu_index"], one["pid"]) for one in answer["processes"]] == [(0, working.pid)]
+    assert "no GPU matches" in server.run("ps", "--node=gpu01", "--gpu=7", status=1).stderr
 
 
 def test_without_an_agent_it_measures_cpu_use_and_says_what_it_cannot_know(node):
@@ -95,10 +122,13 @@ def test_a_bad_idle_time_is_refused(node):
 def test_a_command_line_is_escaped_and_is_cut_only_to_a_width(node):
     node.start_lasting(BUSY_AND_IDLE)
     process = start_process(node, b"\x1b[2J\n\xff", "x" * 5000, "end")
-    assert await_listed(node, process.pid)["command"][3] == "\x1b[2J\n\ufffd"
-    _, row = node.run("ps").stdout.splitlines()
+    assert (
+        await_listed(node, process.pid, lambda one: one["command"])["command"][3]
+        == "\x1b[2J\n\ufffd"
+    )
+    _, row = await_table(node).splitlines()
     assert row.endswith("\\x1b[2J\\n\ufffd " + "x" * 5000 + " end")
-    _, row = node.run("ps", env={"COLUMNS": "80"}).stdout.splitlines()
+    _, row = await_table(node, env={"COLUMNS": "80"}).splitlines()
     assert (len(row), row[-1]) == (80, "~")
     assert f" {Path(sys.executable).name} -c" in row
 
@@ -108,9 +138,8 @@ def test_each_of_many_processes_gets_its_own_command_line(node):
     processes = [node.spawn(["sleep", str(600 + number)]) for number in range(70)]
     for process in processes:
         node.sim("add-process", "--gpu=1", f"--pid={process.pid}", "--memory=1MiB")
-    await_listed(node, processes[-1].pid)
-    commands = {pid: one["command"] for pid, one in listed(node).items()}
-    assert commands == {process.pid: process.args for process in processes}
+    expected = {process.pid: process.args for process in processes}
+    until(lambda: {pid: one["command"] for pid, one in listed(node).items()} == expected)
 
 
 def made_up_proc_entry(node, pid, started_at):
@@ -135,7 +164,8 @@ def test_a_stuck_process_costs_only_its_own_command_line(node):
     await_listed(node, sound.pid)
 
     with blocking_file(entry / "cmdline"):
-        done = node.run("ps", "--proc-root", entry.parent)
+        flags = ["--proc-root", entry.parent]
+        done = until(lambda: "sound.py" in (run := node.run("ps", *flags)).stdout and run)
     assert re.search(r"\[python\]\n.*sound.py\n", done.stdout)
     assert f"process {stuck} may be stuck" in done.stderr
 
@@ -148,10 +178,10 @@ def test_another_process_with_the_same_pid_does_not_lend_its_command_line(node):
     own_proc = ["--proc-root", node.write(f"proc/{pid}/cmdline", "python\0a.py\0").parents[1]]
 
     node.write(f"proc/{pid}/stat", stat)
-    assert listed(node, *own_proc)[pid]["command"] == ["python", "a.py"]
+    until(lambda: listed(node, *own_proc)[pid]["command"] == ["python", "a.py"])
     node.write(f"proc/{pid}/stat", stat.replace(" 100 ", " 101 "))
     assert listed(node, *own_proc)[pid]["command"] is None
-    assert "/proc does not show them" in node.run("ps", *own_proc).stderr
+    until(lambda: "/proc does not show them" in node.run("ps", *own_proc).stderr)
 
 
 @needs_root
@@ -170,8 +200,8 @@ def test_each_user_sees_what_privacy_and_their_own_proc_allow(node):
 
     node.reload("privacy: own")
     until(lambda: list(listed(node, **NOBODY)) == [nobodys.pid])
-    done = node.run("ps", **NOBODY)
-    assert ("own.py" in done.stdout, SECRET in done.stdout) == (True, False)
+    done = until(lambda: "own.py" in (run := node.run("ps", **NOBODY)).stdout and run)
+    assert SECRET not in done.stdout
     assert "only their own processes" in done.stderr
 
 
@@ -214,6 +244,7 @@ def test_names_need_an_operator_and_user_names_a_node_that_sends_them(fleet, ser
         return one["name"], one["user"], one["uid"]
 
     assert seen(operator) == (None, ME, os.geteuid())
+    assert "send_processes: true" in server.run("ps", "--node=gpu01", env=operator).stderr
     node.reload("fleet: {send_processes: false}")
     server.run("ps", "--node=gpu01", status=1)
     node.reload("fleet: {send_processes: true}")
@@ -237,7 +268,7 @@ def test_a_secret_in_a_command_line_reaches_no_file_and_no_answer(fleet, server)
     until(lambda: server.request("GET", "/v1/nodes/gpu01/events").json["events"])
     node.run("job", "stop", "train")
     until(lambda: server.request("GET", "/v1/jobs").json["jobs"])
-    assert SECRET in node.run("ps").stdout
+    assert SECRET in await_table(node)
 
     routes = node.get("/v1").body.decode().split("\n\n")[1].split()
     answers = [node.get(route).body.decode("latin-1") for route in routes if "stream" not in route]

@@ -8,20 +8,24 @@
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "cli/commands/commands.h"
+#include "cli/render/gpu_table.h"
 #include "cli/render/processes.h"
 #include "cli/source/command_lines.h"
+#include "cli/source/gpu_selection.h"
 #include "config/config.h"
 #include "host/procfs.h"
 #include "host/users.h"
+#include "model/allocation.h"
 
 namespace gpuward::cli {
 namespace {
 
 constexpr std::chrono::seconds kMaxWaitForCpuUse{2};
 
-/// One node's answer. `selection` points into `node`, which is unset if the node did not answer.
+/// One node's answer.
 struct NodeAnswer {
-  std::optional<Node> node;
+  std::optional<Node> node;   ///< It has only the selected GPUs, and is unset without an answer.
+  std::vector<Gpu> all_gpus;  ///< `selection` points into these.
   ProcessSelection selection;
 };
 
@@ -49,6 +53,30 @@ Result<Node> ReadWithCpuUse(NodeClient& client) {
     return !node || node->source != SnapshotOrigin::kOnDemand || !LacksCpuUse(*node);
   });
   return node;
+}
+
+/// Fails if a selector matches no GPU. `visible` has a meaning only on the caller's own node.
+Result<std::vector<Selector>> SelectorsFor(const Node& node, const std::vector<Selector>& selectors,
+                                           bool on_fleet) {
+  if (!on_fleet) return ResolveSelectors(selectors, node);
+  TRY(CheckEachMatches(selectors, node.gpus));
+  return selectors;
+}
+
+/// Judges the processes on all GPUs, and then keeps those on the selected ones.
+NodeAnswer Select(Node node, const ProcessFilter& filter, std::span<const Selector> selectors) {
+  ProcessSelection selection = SelectProcesses(node, filter);
+  std::vector<Gpu> all_gpus = std::move(node.gpus);
+  node.gpus = SelectGpus(all_gpus, selectors);
+  const auto is_left_out = [&](ProcessOnGpu entry) {
+    const Gpu* gpu = FindGpu(node.gpus, entry.gpu->identity.uuid);
+    return gpu == nullptr ||
+           std::ranges::count(gpu->sample.processes, entry.process->partition_uuid,
+                              &Process::partition_uuid) == 0;
+  };
+  std::erase_if(selection.matching, is_left_out);
+  std::erase_if(selection.undecided, is_left_out);
+  return {std::move(node), std::move(all_gpus), std::move(selection)};
 }
 
 Result<CommandLines> ReadCommandLines(const CommonOptions& common, const NodeAnswer& answer) {
@@ -98,6 +126,28 @@ void WarnOfUnlistedProcesses(const Node& node, const PsOptions& options, bool on
                    on_fleet ? node.name + ": " : "", Join(gpus, ", ")));
 }
 
+void WarnOfHoldsWithoutProcesses(const Node& node, bool on_fleet) {
+  for (const Gpu& gpu : node.gpus) {
+    for (const Claim& claim : gpu.claims) {
+      const auto& partitions = gpu.sample.partitions;
+      const auto partition = std::ranges::find(partitions, claim.partition_uuid, &Partition::uuid);
+      const bool is_whole = partition == partitions.end();
+      if (claim.owner.kind != OwnerKind::kRun || (is_whole && !claim.partition_uuid.empty()) ||
+          InUse(is_whole ? gpu.sample.readings : partition->readings))
+        continue;
+      Warn(fmt::format("{}{}{} is held by {}, and has no process", on_fleet ? node.name + ": " : "",
+                       DisplayName(gpu),
+                       is_whole ? "" : " " + ShortName(partition->uuid, partition->gpu_instance),
+                       ShowOwner(claim.owner)));
+    }
+  }
+}
+
+bool LacksNames(const NodeProcesses& listed) {
+  return std::ranges::all_of(listed.processes,
+                             [](ProcessOnGpu entry) { return entry.process->name.empty(); });
+}
+
 void WarnOfUndecidedProcesses(std::span<const NodeAnswer> answers, const PsOptions& options,
                               bool on_fleet) {
   std::size_t unknown_user = 0;
@@ -132,6 +182,7 @@ void WarnOfUndecidedProcesses(std::span<const NodeAnswer> answers, const PsOptio
 Result<ExitStatus> Ps(NodeSource& source, const CommonOptions& common, const PsOptions& options) {
   const bool on_fleet = source.IsFleet();
   const ProcessFilter filter = TRY(FilterFor(options, on_fleet));
+  const std::vector<Selector> selectors = TRY(ParseGpuOption(common));
   std::vector<NodeAnswer> answers(TRY(source.SelectNodes()));
   CommandLines lines;
   const auto visit = [&](NodeClient& client, std::size_t position) -> Result<NodeResult> {
@@ -142,7 +193,8 @@ Result<ExitStatus> Ps(NodeSource& source, const CommonOptions& common, const PsO
                   "only the agent's public snapshot can be read here, and it has no processes",
                   "run this command on the host");
     }
-    answer.selection = SelectProcesses(answer.node.emplace(std::move(node)), filter);
+    const std::vector<Selector> resolved = TRY(SelectorsFor(node, selectors, on_fleet));
+    answer = Select(std::move(node), filter, resolved);
     if (!on_fleet) lines = TRY(ReadCommandLines(common, answer));
     return NodeResult{answer.node->name, {}, common.json ? JsonOf(answer, lines) : ""};
   };
@@ -166,10 +218,16 @@ Result<ExitStatus> Ps(NodeSource& source, const CommonOptions& common, const PsO
     ++answered;
     simulated = simulated || !answer.node->simulation.empty();
     WarnOfUnlistedProcesses(*answer.node, options, on_fleet);
+    WarnOfHoldsWithoutProcesses(*answer.node, on_fleet);
   }
   if (listed.empty() && answered > 0) Warn("there is no process to list");
   WarnOfUndecidedProcesses(answers, options, on_fleet);
   WarnOfUnreadCommandLines(lines);
+  if (on_fleet && std::ranges::any_of(listed, LacksNames)) {
+    Warn(
+        "process names need an operator's token, and `fleet: {send_processes: true}` in the node's "
+        "config");
+  }
   if (on_fleet && !listed.empty())
     Warn("command lines never leave their nodes; run `gpuward ps` on a node to see them");
   if (simulated) Warn(on_fleet ? "some of these GPUs are simulated" : "these GPUs are simulated");

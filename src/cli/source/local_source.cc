@@ -59,6 +59,12 @@ class LocalSource : public NodeSource, public NodeClient {
 
   Result<Node> Read() override { return ReadSelected(common_); }
 
+  Result<Node> ReadWithProcesses() override {
+    CommonOptions all = common_;
+    all.gpus.clear();
+    return ReadSelected(all);
+  }
+
   Result<> ReadEvents(const api::QueryParameters& period, bool follow,
                       EventCursor& cursor) override {
     if (!cursor.IsAtStart()) return ReadNewEvents(cursor);

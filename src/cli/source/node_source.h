@@ -49,8 +49,8 @@ class NodeClient {
   /// Returns the node's snapshot, with only the GPUs that `--gpu` selects.
   virtual Result<Node> Read() = 0;
 
-  /// Returns the snapshot with its processes, which a fleet's node leaves out of `Read`.
-  virtual Result<Node> ReadWithProcesses() { return Read(); }
+  /// Returns all GPUs, whatever `--gpu` says, with the processes that a fleet's `Read` leaves out.
+  virtual Result<Node> ReadWithProcesses() = 0;
 
   /// Returns who held the GPUs at the last `Read`. Only a fleet's node has holders, because a local
   /// snapshot has the processes themselves.

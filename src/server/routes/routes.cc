@@ -56,7 +56,7 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
     {{"GET", "/v1/nodes/{node}/gpus", "gpu", "Gpus",
       "Asks the node for its GPUs, with holders but no processes.", kViewer}, routes::Gpus},
     {{"GET", "/v1/nodes/{node}/processes", "gpu", "Processes",
-      "Asks the node for its processes, if its config allows that.", kViewer}, routes::Processes},
+      "Asks the node for its processes, unless it keeps them private.", kViewer}, routes::Processes},
     {{"GET", "/v1/nodes/{node}/health", "gpu verbose", "NodeHealth",
       "Asks the node for its GPUs' health.", kViewer}, routes::NodeHealth},
     {{"GET", "/v1/nodes/{node}/topology", "gpu", "Topology",

@@ -14,6 +14,7 @@ using enum DiagTest;
 struct ScriptedNode : NodeClient {
   std::string Name() const override { return "gpu01"; }
   Result<Node> Read() override { return Fail("unused"); }
+  Result<Node> ReadWithProcesses() override { return Fail("unused"); }
   Result<> ReadEvents(const api::QueryParameters& /*period*/, bool /*follow*/,
                       EventCursor& /*cursor*/) override {
     return Fail("unused");

@@ -30,7 +30,7 @@ class FleetNodeClient : public NodeClient {
   Result<Node> Read() override { return ReadFleetNode(client_, name_, WithGpus({})); }
 
   Result<Node> ReadWithProcesses() override {
-    return DecodeNode(client_.Call("GET", api::NodeRoute(name_, "processes"), WithGpus({})));
+    return DecodeNode(client_.Call("GET", api::NodeRoute(name_, "processes"), {}));
   }
 
   Result<HoldersByUuid> ReadHolders() override {
