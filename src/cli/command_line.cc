@@ -11,9 +11,13 @@ namespace gpuward::cli {
 namespace {
 
 /// Returns what is wrong with a value of --gpus, which other programs take for a list of GPUs.
-std::string CheckGpuCount(const std::string& text) {
+/// It also drops leading zeros, with which CLI11 would read the number as octal.
+std::string NormalizeGpuCount(std::string& text) {
   const std::int64_t count = ParseInteger(text).value_or(0);
-  if (count >= 1 && count <= kMaxGpuIndex + 1) return {};
+  if (count >= 1 && count <= kMaxGpuIndex + 1) {
+    text = std::to_string(count);
+    return {};
+  }
   return fmt::format("{} is not a count from 1 to {}; to name GPUs, use --gpu", Quoted(text),
                      kMaxGpuIndex + 1);
 }
@@ -102,8 +106,8 @@ class CommandLine : public CommandRegistry {
                        [this](NodeSource& source) { return Ps(source, common_, ps_); });
     ps->add_flag("--mine", ps_.mine, "Only your own processes");
     ps->add_option("--idle", ps_.idle,
-                   "Only processes that have not used their GPU for this long: 30m, 2h")
-        ->type_name("DURATION");
+                   "Only processes that have used none of their GPUs for this long: 30m, 2h")
+        ->type_name("TIME");
     AddWatchOptions(*Add(app_, "watch", "Print readings repeatedly, as a table, CSV or JSON lines",
                          WithSettings(ForAnyAgent(), "--interval"),
                          [this] { return Watch(common_, watch_); }));
@@ -161,7 +165,7 @@ class CommandLine : public CommandRegistry {
         run->add_option("--gpus", run_.gpus,
                         "Give the command this many free GPUs. --gpu limits the choice")
             ->type_name("N")
-            ->check(CheckGpuCount);
+            ->transform(CLI::Validator(NormalizeGpuCount, ""));
     run->add_option("--free-memory", run_.free_memory,
                     "Take GPUs that have this much memory free, even if they have other processes")
         ->type_name("SIZE")

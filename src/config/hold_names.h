@@ -12,6 +12,9 @@ namespace gpuward::config {
 /// Returns a name for the GPU or partition that is the same for all users and all their agents.
 std::string DeviceKey(const Node& node, std::string_view uuid);
 
+/// Returns the start of the name of each socket in the node's queue for GPUs.
+std::string QueuePrefix(const Node& node);
+
 /// Returns the name of the socket on which the holder of the device listens.
 inline std::string HoldName(std::string_view device_key) {
   return std::string("gpuward/hold/").append(device_key);

@@ -1,15 +1,22 @@
 """`gpuward run --gpus`: the choice of GPUs, their holds and the queue."""
 
+import contextlib
 import json
 import os
+import re
+import select
 import signal
+import socket
 import subprocess
-import sys
+import time
+import uuid
+from pathlib import Path
 
 import pytest
-from harness import NOBODY, PATIENCE, is_running, needs_root, until, value_for
+from harness import NOBODY, PATIENCE, Node, is_running, needs_root, until, value_for
 from limits import check_edge, limit
 from schedulers import claim_for_pod, slurm_hook
+from snapshots import publish
 
 FOUR = "gpus: [{minor: 0}, {minor: 1}, {minor: 2}, {minor: 3}]"
 ONE = "gpus: [{values: {memory_total_bytes: 80GiB}}]"
@@ -19,6 +26,17 @@ VARIABLES = [
     "HIP_VISIBLE_DEVICES",
     "ZE_AFFINITY_MASK",
 ]
+
+
+def read_line(pipe, deadline):
+    """Reads byte by byte, so that nothing stays in a buffer where `select` cannot see it."""
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([pipe], [], [], max(deadline - time.monotonic(), 0))[0], "timed out"
+        byte = os.read(pipe.fileno(), 1)
+        assert byte, "the caller has ended"
+        line += byte
+    return line.decode()
 
 
 class Caller:
@@ -31,11 +49,13 @@ class Caller:
         self.process = node.spawn(command, text=True, **pipes, **options)
 
     def says(self, text):
-        assert any(text in line for line in self.process.stderr), f"it never said {text}"
+        deadline = time.monotonic() + PATIENCE
+        while text not in read_line(self.process.stderr, deadline):
+            pass
         return self
 
     def started(self):
-        pid, gpus = self.process.stdout.readline().split()
+        pid, gpus = read_line(self.process.stdout, time.monotonic() + PATIENCE).split()
         self.pid, self.gpus = int(pid), gpus.split(",")
         return self
 
@@ -82,6 +102,7 @@ def test_twenty_callers_on_four_gpus_all_finish_in_order_and_never_share_one(nod
     for number in range(20):
         caller = Caller(node, "--gpus", "1", "--wait", script=script.format(number), cwd=node.dir)
         callers.append(caller.started() if number < 4 else caller.says("waiting for 1 GPU"))
+        until(lambda: len(order.read_text().split()) == min(len(callers), 4))
     assert sorted(caller.gpus[0] for caller in callers[:4]) == sorted(uuids)
     for number, caller in enumerate(callers):
         until(lambda number=number: len(order.read_text().split()) >= min(number + 4, 20))
@@ -178,6 +199,7 @@ def test_a_hold_is_a_claim_and_outlasts_the_agent(node):
     assert value_for(node.metrics(), "gpuward_owner_claimed", owner_kind="run", owner_id="") == 1
     assert f"claimed by run {holder.process.pid}" in node.run("diag", status=None).stdout
     assert f"run {holder.process.pid} holds it" in node.run("reset", "--gpu", "0", status=1).stderr
+    assert f"GPU 0 is held by run {holder.process.pid}, and has no process" in node.run("ps").stderr
     holder.finish()
     waiter.finish()
     node.gpu_when(0, lambda gpu: gpu["allocation"] == "unallocated")
@@ -222,6 +244,70 @@ def test_a_jobs_gpu_is_not_given_away_while_the_agent_restarts(node):
     waiter.says("GPU 0: claimed by slurm 42; GPU 1: claimed by slurm 43")
 
 
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_a_new_caller_gives_the_agent_time_to_return(node, how):
+    node.env["GPUWARD_SIMULATE"] = str(node.scenario(FOUR))
+    uuids = start(node, FOUR)
+    slurm_hook(node, "prolog", "42", gpus="0,1,2")
+    getattr(node, how)()
+    assert "the agent has just stopped" in refusal(node, "--gpus", "1")
+    waiter = Caller(node, "--gpus", "1", "--wait").says("waiting for the agent")
+    node.restart()
+    assert waiter.finish()["given_gpus"] == [uuids[3]]
+
+
+@pytest.mark.parametrize("this_boot", [True, False])
+def test_a_caller_is_warned_if_the_agent_stopped_long_ago_in_this_boot(node, this_boot):
+    scenario = node.env["GPUWARD_SIMULATE"] = str(node.scenario(ONE))
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip() if this_boot else "earlier"
+    publish(node, [], taken_at_ns=1, max_age_ns=0, boot_id=boot, simulation=scenario)
+    said = node.run("run", "--gpus", "1", "--wait", "true").stderr
+    assert said.count("jobs have claimed are not known") == this_boot
+
+
+def test_a_job_does_not_wait_for_an_outsider_who_waits_for_the_job(node):
+    uuids = start(node, FOUR)
+    slurm_hook(node, "prolog", "42", gpus="0,1")
+    Caller(node, "--gpus", "4", "--wait").says("claimed by slurm 42")
+    job = {"SLURM_JOB_ID": "42"}
+    assert Caller(node, "--gpus", "1", env=job).started().gpus[0] in uuids[:2]
+    Caller(node, "--gpus", "2", "--wait", env=job).says("waiting")
+    assert "1 earlier run is waiting" in refusal(node, "--gpus", "1", env=job)
+
+
+def test_the_public_snapshot_is_enough_to_keep_off_a_jobs_gpu(node):
+    # The public snapshot does not tell simulations apart, so these GPUs have UUIDs of their own.
+    gpus = [{"minor": minor, "uuid": f"GPU-{uuid.uuid4()}"} for minor in range(2)]
+    uuids = start(node, json.dumps({"gpus": gpus}))
+    slurm_hook(node, "prolog", "42")
+    mounted = node.dir / "mounted"
+    mounted.mkdir()
+    (mounted / "public").symlink_to(node.runtime / "public")
+    public = {"GPUWARD_RUNTIME_DIR": str(mounted)}
+    until(lambda: node.json(env=public)["gpus"][0]["allocation"] == "shared")
+
+    assert "GPU 0: claimed" in refusal(node, "--gpus", "2", env=public)
+    assert "GPU 0: claimed" in refusal(node, "--gpus", "2", env=public | {"SLURM_JOB_ID": "43"})
+    job = {"SLURM_JOB_ID": "42", "CUDA_VISIBLE_DEVICES": uuids[0]}
+    assert given(node, "--gpus", "1", env=public | job) == [uuids[0]]
+    assert given(node, "--gpus", "1", env=public) == [uuids[1]]
+
+
+def test_a_caller_that_needs_an_unresponsive_gpu_holds_up_nobody_and_keeps_its_place(node):
+    uuids = start(node, FOUR)
+    node.sim("fault", "hang", "--gpu=3")
+    node.gpus_when_health_is("ok", "ok", "ok", "unresponsive")
+    large = Caller(node, "--gpus", "4", "--wait").says("GPU 3: not reporting")
+    first = Caller(node, "--gpus", "3", "--wait").started()
+    small = Caller(node, "--gpus", "1", "--wait").says("waiting")
+    node.sim("clear")
+    small.says("1 earlier run is waiting")
+    first.finish()
+    assert large.started().gpus == uuids
+    large.finish()
+    small.finish()
+
+
 def test_a_pods_gpu_is_not_given_away(node):
     start(node, "gpus: [{uuid: GPU-11111111-2222-3333-4444-555555555555}]")
     claim_for_pod(node)
@@ -254,8 +340,28 @@ def test_a_request_that_can_never_be_met_fails_even_with_wait(node):
     assert "even by waiting" in refusal(node, "--gpus", "2", "--wait")
     assert "only 80.0 GiB" in refusal(node, "--gpus", "1", "--free-memory", "1TiB", "--wait")
     inner = [node.program, "run", "--gpus", "1", "--wait", "--", "true"]
-    assert "that started this one" in node.run("run", "--gpus", "1", *inner, status=125).stderr
+    said = node.run("run", "--gpus", "1", *inner, status=125).stderr
+    assert re.search("that started this one.*\n +leave out --gpus[^;]*\n", said)
     assert "no GPU here" in refusal(node, "--gpus", "1", "--wait", env={"GPUWARD_SIMULATE": ""})
+
+
+def test_the_advice_fits_the_obstacle(node):
+    start(node, "gpus: [{}, {}]")
+
+    def advice(*flags):
+        return refusal(node, *flags).splitlines()[-1].strip()
+
+    assert advice("--gpus", "3") == "ask for fewer GPUs"
+    assert advice("--gpus", "1", "--free-memory", "1TiB") == "ask for less memory"
+    node.sim("fault", "lost", "--gpu=1")
+    node.gpus_when_health_is("ok", "lost")
+    assert advice("--gpus", "1", "--gpu", "1") == "`gpuward health` says what is wrong"
+
+
+def test_a_count_with_a_leading_zero_is_decimal(node):
+    simulate(node, ONE)
+    assert "cannot get 10 GPUs" in refusal(node, "--gpus", "010")
+    assert "cannot get 8 GPUs" in refusal(node, "--gpus", "08")
 
 
 @pytest.mark.parametrize(
@@ -285,17 +391,30 @@ def test_the_number_of_gpus_has_a_limit(node):
     check_edge(limit("GPUs for `run --gpus`"), attempt)
 
 
-@needs_root
+def queue_of(caller):
+    """Returns the start of the names of a waiting caller's sockets."""
+    entry = rf"@(gpuward/queue[^/]*/)\d+/{caller.process.pid}/"
+    return until(lambda: re.search(entry, Path("/proc/net/unix").read_text("latin-1")))[1]
+
+
 def test_a_caller_that_is_stuck_in_its_turn_holds_up_the_next_only_for_a_while(node):
-    """In a network namespace of its own, so that it holds up no other test."""
-    uuids = simulate(node, ONE)
-    stuck = """import socket, subprocess, sys
-turn = socket.socket(socket.AF_UNIX)
-turn.bind("\\0gpuward/queue/1/1/")
-sys.exit(subprocess.call(sys.argv[1:]))"""
-    node.wrapper = ["unshare", "--net", sys.executable, "-c", stuck]
-    assert limit("Wait for an earlier `run --gpus` to choose and start") < PATIENCE
-    assert given(node, "--gpus", "1") == uuids
+    uuids = simulate(node, FOUR)
+    Caller(node, "--gpus", "1", "--gpu", "0").started()
+    waiter = Caller(node, "--gpus", "1", "--gpu", "0", "--wait").says("waiting")
+    assert limit("Wait for each earlier `run --gpus` to choose and start") < PATIENCE
+    with socket.socket(socket.AF_UNIX) as turn:
+        turn.bind(f"\0{queue_of(waiter)}1/1/")
+        assert given(node, "--gpus", "3") == uuids[1:]
+
+
+def test_each_simulation_has_a_queue_of_its_own(node):
+    queues = set()
+    with contextlib.closing(Node()) as other:
+        for one in (node, other):
+            simulate(one, ONE)
+            Caller(one, "--gpus", "1").started()
+            queues.add(queue_of(Caller(one, "--gpus", "1", "--wait").says("waiting")))
+    assert len(queues - {"gpuward/queue/"}) == 2
 
 
 def test_each_vendor_gets_its_own_variable_and_the_others_gpus_are_hidden(node):
@@ -321,6 +440,7 @@ def test_each_vendor_gets_its_own_variable_and_the_others_gpus_are_hidden(node):
     assert shown("--gpus", "1", "--gpu", "4", env={"ZE_FLAT_DEVICE_HIERARCHY": "COMPOSITE"}) == [
         "1"
     ]
+    assert "one vendor's GPUs" in refusal(node, "--gpus", "2")
     Caller(node, "--gpus", "1").started()
     assert "(GPU 0: held by run" in refusal(node, "--gpus", "1"), "no other vendor stands in"
 

@@ -19,7 +19,11 @@ constexpr double kMaxDesktopUtilization = 0.5;
 
 constexpr std::size_t kMaxNamedAlike = 8;
 
-Obstacle Lasting(std::string reason) { return {std::move(reason), true}; }
+constexpr const char* kSeeHealth = "`gpuward health` says what is wrong";
+
+Obstacle Lasting(std::string reason, std::string advice = {}) {
+  return {std::move(reason), true, std::move(advice)};
+}
 
 bool AppliesTo(const Claim& claim, DeviceRef device) {
   return device.partition == nullptr || Covers(claim, device.Uuid());
@@ -28,14 +32,12 @@ bool AppliesTo(const Claim& claim, DeviceRef device) {
 std::optional<Obstacle> ObstacleInState(DeviceRef device) {
   const Gpu& gpu = *device.gpu;
   if (gpu.health == Health::kFailed || gpu.health == Health::kLost)
-    return Lasting(std::string(EnumName(gpu.health)));
-  if (gpu.health == Health::kUnresponsive || IsDetached(gpu) || !IsUp(gpu))
-    return Obstacle{"not reporting"};
-  if (gpu.sample.compute_mode == ComputeMode::kUnknown) return Obstacle{"compute mode unknown"};
+    return Lasting(std::string(EnumName(gpu.health)), kSeeHealth);
+  if (!IsReporting(gpu)) return Obstacle{"not reporting"};
   if (gpu.sample.compute_mode == ComputeMode::kProhibited)
     return Lasting("compute mode prohibited");
   if (IsMigWithoutInstances(gpu)) return Lasting("in MIG mode without instances");
-  if (gpu.allocation == Allocation::kUnavailable) return Lasting("the node has failed");
+  if (gpu.allocation == Allocation::kUnavailable) return Lasting("the node has failed", kSeeHealth);
   return std::nullopt;
 }
 
@@ -43,10 +45,11 @@ std::optional<Obstacle> ObstacleInSize(const Readings& readings, double wanted_b
   const Reading& total = readings[Metric::kMemoryTotal];
   // A GPU that is asleep has all its memory free, but does not say how much that is.
   if (IsAbsent(total, Missing::kSuspended)) return std::nullopt;
-  if (!total || !readings[Metric::kMemoryFree]) return Lasting("free memory unknown");
+  if (!total || !readings[Metric::kMemoryFree])
+    return Lasting("free memory unknown", "leave out --free-memory");
   const double capacity = *total - readings[Metric::kMemoryReserved].value_or(0);
   if (capacity < wanted_bytes)
-    return Lasting(fmt::format("only {} of memory", ShowBytes(capacity)));
+    return Lasting(fmt::format("only {} of memory", ShowBytes(capacity)), "ask for less memory");
   return std::nullopt;
 }
 
@@ -142,6 +145,11 @@ bool IsCallersOwn(DeviceRef device, const GpuRequest& request) {
   });
 }
 
+bool IsReporting(const Gpu& gpu) {
+  return gpu.health != Health::kUnresponsive && !IsDetached(gpu) && IsUp(gpu) &&
+         gpu.sample.compute_mode != ComputeMode::kUnknown;
+}
+
 std::optional<Obstacle> ObstacleTo(DeviceRef device, const GpuRequest& request) {
   if (auto obstacle = ObstacleInState(device)) return obstacle;
   if (device.partition != nullptr && request.count > 1 &&
@@ -158,6 +166,20 @@ std::optional<Obstacle> ObstacleTo(DeviceRef device, const GpuRequest& request) 
 bool CanEverBeMet(std::span<const Candidate> candidates, const GpuRequest& request) {
   return std::cmp_greater_equal(std::ranges::count_if(candidates, &Candidate::CouldServe),
                                 request.count);
+}
+
+std::string AdviseOnRequest(const Node& node, std::span<const Candidate> candidates) {
+  std::vector<std::string> parts;
+  const auto add = [&](const std::string& part) {
+    if (!part.empty() && std::ranges::count(parts, part) == 0) parts.push_back(part);
+  };
+  for (const Candidate& candidate : candidates)
+    add(candidate.CouldServe() ? "ask for fewer GPUs" : candidate.obstacle->advice);
+  for (const Gpu& gpu : node.gpus) {
+    if (!candidates.empty() && gpu.vendor != candidates.front().device.gpu->vendor)
+      add("the choice is among one vendor's GPUs, and --gpu can name another's");
+  }
+  return Join(parts, "; ");
 }
 
 std::vector<DeviceRef> ChooseDevices(const Node& node, std::span<const Candidate> candidates,

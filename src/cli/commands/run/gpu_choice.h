@@ -24,6 +24,7 @@ struct GpuRequest {
 struct Obstacle {
   std::string reason;       ///< It follows the device's name, as in "claimed by job 42".
   bool is_lasting = false;  ///< It does not end when other people's work does.
+  std::string advice = {};  ///< What the caller can do about a lasting obstacle.
 };
 
 /// An undivided GPU or a partition that the caller can see.
@@ -33,10 +34,14 @@ struct Candidate {
 
   DeviceRef device;
   std::optional<Obstacle> obstacle = {};
+  bool is_callers_own = false;  ///< The caller's own job or pod has the device.
 };
 
 /// Whether the scheduler has given the device to the caller's own job or pod.
 bool IsCallersOwn(DeviceRef device, const GpuRequest& request);
+
+/// Whether the GPU's state is known. If it is not, nobody can tell when it will be again.
+bool IsReporting(const Gpu& gpu);
 
 /// Judges the device's health, compute mode, claims, processes and memory. It ignores the holds of
 /// other runs, because a snapshot's view of those is out of date.
@@ -44,6 +49,9 @@ std::optional<Obstacle> ObstacleTo(DeviceRef device, const GpuRequest& request);
 
 /// Whether the candidates will be enough once the work on them has ended.
 bool CanEverBeMet(std::span<const Candidate> candidates, const GpuRequest& request);
+
+/// Says what to do about a request that can never be met. The text is empty if nothing would help.
+std::string AdviseOnRequest(const Node& node, std::span<const Candidate> candidates);
 
 /// Returns `request.count` candidates that have no obstacle, in the node's order, or none if there
 /// are too few. In order of weight, it prefers one model, whole GPUs, idle devices, devices without

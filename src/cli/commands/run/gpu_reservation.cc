@@ -9,7 +9,7 @@
 #include "base/system/process.h"
 #include "base/text/quantity.h"
 #include "base/text/strings.h"
-#include "base/time/clock.h"
+#include "cli/commands/run/node_reader.h"
 #include "cli/commands/run/process_tree.h"
 #include "cli/render/terminal.h"
 #include "cli/render/units.h"
@@ -27,7 +27,6 @@ constexpr auto kPollInterval = 100ms;
 constexpr auto kMaxPollInterval = 3000ms;
 /// How often a caller without --wait chooses again after another caller was faster.
 constexpr int kMaxLostRaces = 5;
-constexpr auto kAgentRestartTimeout = 60s;
 
 Result<GpuRequest> ParseRequest(const RunOptions& options) {
   // A pod's host name is the pod's name, unless the pod sets another.
@@ -59,31 +58,26 @@ std::optional<Obstacle> ObstacleInHold(const Node& node, const std::string& uuid
   const auto holder = FindAbstractListener(config::HoldName(config::DeviceKey(node, uuid)));
   if (!holder) return std::nullopt;
   if (holder->pid == 0) return Obstacle{"held by another run"};
-  if (IsAncestor(holder->pid)) return Obstacle{"held by the run that started this one", true};
+  if (IsAncestor(holder->pid)) {
+    return Obstacle{"held by the run that started this one", true,
+                    "leave out --gpus, because the outer run has already chosen the GPUs"};
+  }
   const bool names_user = holder->uid && node.processes_shown == ProcessVisibility::kAll;
   return Obstacle{fmt::format("held by run {}{}", holder->pid,
                               names_user ? " of " + UserName(*holder->uid) : "")};
 }
 
-/// Reads the latest snapshot, or a new round. If the permanent agent has gone since the last read,
-/// this first gives it time to return, because an on-demand agent knows no scheduler's claims.
-Result<Node> ReadNode(LocalAgent& agent, bool new_round, SnapshotOrigin& last_source) {
-  const auto deadline = SinceBoot() + kAgentRestartTimeout;
-  for (bool has_said = false;; std::this_thread::sleep_for(kPollInterval)) {
-    Result<Node> node = new_round ? agent.ReadNewRound() : agent.Read();
-    if (last_source != SnapshotOrigin::kAgent || (node && node->source == last_source) ||
-        SinceBoot() > deadline) {
-      if (node) last_source = node->source;
-      return node;
-    }
-    if (!std::exchange(has_said, true)) Warn("waiting for the agent, which has stopped");
-  }
+/// A job's or pod's own callers have a queue of their own. An outsider that came earlier waits for
+/// that job to end, so the job must not wait for the outsider.
+std::string QueueKey(const Node& node, const Candidate& candidate) {
+  return (candidate.is_callers_own ? "own/" : "") +
+         config::DeviceKey(node, candidate.device.Uuid());
 }
 
 /// What one caller can have at one moment. It points into the `Node`.
 struct Survey {
   std::vector<Candidate> candidates;
-  std::vector<std::string> wanted = {};  ///< The keys of the devices that could serve the request.
+  std::vector<std::string> wanted = {};  ///< The keys of the devices to queue for.
   std::size_t callers_ahead = 0;
   bool all_are_queued_for = true;  ///< Earlier callers are waiting for each of those devices.
 };
@@ -93,17 +87,21 @@ Result<Survey> SurveyDevices(const Node& node, std::span<const Selector> selecto
   // The queue is read before the holds, because a caller takes its hold before it leaves the queue.
   const std::vector<QueueEntry> queue = TRY(ticket.ReadEarlierEntries());
   Survey survey{FindCandidates(node, selectors, request, OwnEnvironment())};
+  std::vector<std::string> not_reporting;
   for (Candidate& candidate : survey.candidates) {
     if (!candidate.CouldServe()) continue;
     if (auto held = ObstacleInHold(node, candidate.device.Uuid())) candidate.obstacle = held;
     if (!candidate.CouldServe()) continue;
-    const std::string& key =
-        survey.wanted.emplace_back(config::DeviceKey(node, candidate.device.Uuid()));
+    const std::string& key = survey.wanted.emplace_back(QueueKey(node, candidate));
+    if (!IsReporting(*candidate.device.gpu)) not_reporting.push_back(key);
     const bool is_queued_for = CountCallersAhead(queue, ticket.Place(), {&key, 1}) > 0;
     survey.all_are_queued_for &= is_queued_for;
     if (is_queued_for && !candidate.obstacle) candidate.obstacle = {"kept for an earlier run"};
   }
   survey.callers_ahead = CountCallersAhead(queue, ticket.Place(), survey.wanted);
+  // A request that needs a GPU which may never report again must not keep others off the rest.
+  if (survey.wanted.size() - not_reporting.size() < request.count)
+    survey.wanted = std::move(not_reporting);
   return survey;
 }
 
@@ -124,24 +122,26 @@ Failure CannotBeMet(const Node& node, const Survey& survey, const GpuRequest& re
   }
   return Fail(fmt::format("{}, even by waiting, from these ({})", problem,
                           DescribeCandidates(survey.candidates)),
-              "ask for less; the choice is among one vendor's GPUs, and --gpu can name another's");
+              AdviseOnRequest(node, survey.candidates));
 }
 
 }  // namespace
 
 Result<GpuReservation> GpuReservation::Make(GpuSelection& selection, const RunOptions& options) {
   const GpuRequest request = TRY(ParseRequest(options));
+  NodeReader reader(selection.Agent(), options.wait);
+  const std::string queue = config::QueuePrefix(TRY(reader.Read(false)));
+  TRY(selection.Read());  // This resolves the selectors.
   GpuReservation reservation;
-  QueueTicket& ticket = reservation.ticket_.emplace();
+  QueueTicket& ticket = reservation.ticket_.emplace(queue);
   TRY(ticket.BeginTurn());
-  SnapshotOrigin source = TRY(selection.Read()).source;  // This also resolves the selectors.
 
   std::string last_said;
   int lost_races = 0;
   // Waiting needs only the latest snapshot. Taking needs the turn and a new round, because an older
   // round could miss a program that has just started.
   for (bool has_turn = true;;) {
-    const Node node = TRY(ReadNode(selection.Agent(), has_turn, source));
+    const Node node = TRY(reader.Read(has_turn));
     const Survey survey = TRY(SurveyDevices(node, selection.Selectors(), request, ticket));
     if (!CanEverBeMet(survey.candidates, request)) return CannotBeMet(node, survey, request);
     const std::vector<DeviceRef> chosen = ChooseDevices(node, survey.candidates, request);

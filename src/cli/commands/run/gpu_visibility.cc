@@ -4,6 +4,7 @@
 
 #include "base/text/strings.h"
 #include "cli/source/gpu_selection.h"
+#include "model/allocation.h"
 
 namespace gpuward::cli {
 namespace {
@@ -56,6 +57,11 @@ std::vector<DeviceRef> UndividedDevicesOf(const Node& node) {
   return devices;
 }
 
+bool IsUnallocated(DeviceRef device) {
+  return (device.partition ? device.partition->allocation : device.gpu->allocation) ==
+         Allocation::kUnallocated;
+}
+
 }  // namespace
 
 std::vector<Candidate> FindCandidates(const Node& node, std::span<const Selector> selectors,
@@ -69,6 +75,14 @@ std::vector<Candidate> FindCandidates(const Node& node, std::span<const Selector
   const std::vector<DeviceRef> devices = UndividedDevicesOf(node);
   const auto is_own = [&](DeviceRef device) { return IsCallersOwn(device, request); };
   const bool has_own = std::ranges::any_of(devices, is_own);
+  // The public snapshot has no claims, but their effect shows in the allocation. A job or a pod
+  // that sees no unallocated device is taken to see only the devices that it was given.
+  const bool hides_claims = node.processes_shown == ProcessVisibility::kNone;
+  const bool sees_only_own =
+      hides_claims && (!request.batch_job.id.empty() || !request.pod_name.empty()) &&
+      std::ranges::none_of(devices, [&](DeviceRef device) {
+        return Find(seen, device).visibility != GPUWARD_HIDDEN && IsUnallocated(device);
+      });
 
   std::vector<Candidate> candidates;
   for (const DeviceRef device : devices) {
@@ -79,8 +93,12 @@ std::vector<Candidate> FindCandidates(const Node& node, std::span<const Selector
     if (!is_selected || visibility == GPUWARD_HIDDEN || has_own != is_own(device)) continue;
     if (!candidates.empty() && candidates.front().device.gpu->vendor != device.gpu->vendor)
       continue;
-    Candidate& candidate = candidates.emplace_back(device, ObstacleTo(device, request));
+    Candidate& candidate =
+        candidates.emplace_back(device, ObstacleTo(device, request), has_own || sees_only_own);
     if (!candidate.CouldServe()) continue;
+    if (hides_claims && !sees_only_own && !candidate.obstacle && !IsUnallocated(device) &&
+        !InUse(device.CurrentReadings()))
+      candidate.obstacle = {"claimed, but the public snapshot does not say by whom"};
     if (visibility == GPUWARD_AMBIGUOUS && !has_own) {
       candidate.obstacle = {
           fmt::format("cannot tell whether {} names it, so use UUIDs there", ambiguous_variable),

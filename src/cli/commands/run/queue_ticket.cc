@@ -14,14 +14,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kQueuePrefix = "gpuward/queue/";
 constexpr auto kTurnPollInterval = 25ms;
 /// A caller that is stuck in its turn, perhaps on its own agent, holds up the others only so long.
 constexpr auto kTurnTimeout = 20s;
 
 }  // namespace
 
-QueueTicket::QueueTicket() : place_{.arrival = SinceBoot() / 1us, .pid = getpid()} {}
+QueueTicket::QueueTicket(std::string prefix)
+    : prefix_(std::move(prefix)), place_{.arrival = SinceBoot() / 1us, .pid = getpid()} {}
 
 Result<> QueueTicket::BeginTurn() {
   if (!turn_) turn_ = TRY(Publish(""));
@@ -50,7 +50,7 @@ Result<> QueueTicket::WaitFor(const std::vector<std::string>& devices) {
 
 Result<std::vector<QueueEntry>> QueueTicket::ReadEarlierEntries() const {
   std::vector<QueueEntry> entries;
-  for (const std::string& name : TRY(ListAbstractNames(kQueuePrefix))) {
+  for (const std::string& name : TRY(ListAbstractNames(prefix_))) {
     std::optional<QueueEntry> entry = ParseQueueEntry(name);
     if (entry && entry->IsBefore(place_)) entries.push_back(*std::move(entry));
   }
@@ -64,7 +64,7 @@ Result<std::vector<QueueEntry>> QueueTicket::ReadEarlierEntries() const {
 }
 
 Result<Fd> QueueTicket::Publish(const std::string& device) const {
-  return ListenAbstract(kQueuePrefix + FormatQueueEntry({place_.arrival, place_.pid, device}));
+  return ListenAbstract(prefix_ + FormatQueueEntry({place_.arrival, place_.pid, device}));
 }
 
 }  // namespace gpuward::cli

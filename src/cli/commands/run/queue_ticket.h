@@ -13,8 +13,8 @@ namespace gpuward::cli {
 
 class QueueTicket {
  public:
-  /// Takes the last place, and publishes nothing yet.
-  QueueTicket();
+  /// Takes the last place in the queue whose names start with `prefix`, and publishes nothing yet.
+  explicit QueueTicket(std::string prefix);
 
   /// Tells later callers to let this one choose and start first. Then gives earlier callers the
   /// same time, unless they make no progress for some seconds.
@@ -31,6 +31,7 @@ class QueueTicket {
  private:
   Result<Fd> Publish(const std::string& device) const;
 
+  std::string prefix_;
   QueueEntry place_;
   Fd turn_;
   std::vector<std::pair<std::string, Fd>> entries_;
