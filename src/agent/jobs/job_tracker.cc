@@ -222,7 +222,7 @@ void JobTracker::EndLate(const EndOfJob& ended_at, std::chrono::nanoseconds befo
 void JobTracker::Interrupt(Job job, std::chrono::nanoseconds ended_at, GapCause cause) {
   SkipTo(job, ended_at, cause);
   job.state = JobState::kInterrupted;
-  if (listener_.on_end) listener_.on_end(job);
+  listener_.on_end(job);
   EndEpisodes(job.summary.diagnoses.found);  // The constructor has no listener yet.
   ended_.push_back(job);
   just_ended_.push_back(job);
@@ -413,7 +413,7 @@ void JobTracker::ChargeWithUse(const Node& node, std::span<const DeviceInterval>
       UsageAccount& account = OpenAccount(job.summary, *part);
       const Interval charged = Charge(account, *part, attribution, fraction);
       account.timeline.Add(Seconds(charged.start - WallTimeOf(node, job.started_at)), charged);
-      if (listener_.on_charge) listener_.on_charge(job, *part, charged, attribution);
+      listener_.on_charge(job, *part, charged, attribution);
       if (attribution.idle_share < 1)
         shared_activity_.ShareActivity(job, account, charged, part->interval,
                                        attribution.idle_share);
@@ -519,7 +519,7 @@ void JobTracker::WarnOfLeftovers(Node& node) {
 
 Job JobTracker::End(std::vector<Job>::iterator job, JobState state) {
   job->state = state;
-  if (listener_.on_end) listener_.on_end(*job);
+  listener_.on_end(*job);
   just_ended_.push_back(*job);
   ended_.push_back(std::move(*job));
   running_.erase(job);

@@ -32,14 +32,14 @@ struct JobName {
   std::optional<std::string> user = {};  ///< A user's name or numeric ID.
 };
 
-/// Is told what the tracker does with each running job. Either function may be empty.
+/// Is told what the tracker does with each running job.
 struct JobListener {
   /// Gets each interval of each device that the job holds, and what `Charge` made of it.
   std::function<void(const Job&, const DeviceInterval&, const Interval& charged,
                      const Attribution&)>
-      on_charge = {};
+      on_charge = [](const auto&...) {};
   /// May complete the record of a job that has just ended, before it is saved.
-  std::function<void(Job&)> on_end = {};
+  std::function<void(Job&)> on_end = [](Job&) {};
 };
 
 class JobTracker {

@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const ReplicaLiveness kLiveness{{"replica"}, {}, {}};
+ReplicaLiveness OneReplica() { return {{"replica"}, {}, {}}; }
 
 /// Returns a node whose only GPU has been in `state` for 5 minutes by the node's own clock.
 std::shared_ptr<const NodeEntry> NodeWith(std::string name, std::string group, WorkState state,
@@ -27,7 +27,7 @@ TEST(JudgeJobs, OnlyJobsWithSeveralPartsGetAVerdict) {
                  NodeWith("b", "one", WorkState::kWorking),
                  NodeWith("c", "two", WorkState::kSpinning),
                  NodeWith("d", "", WorkState::kSpinning), NodeWith("e", "", WorkState::kSpinning)},
-      kLiveness);
+      OneReplica());
   ASSERT_EQ(verdicts.size(), 2);
   EXPECT_EQ(verdicts.at("a"), std::vector{JobVerdict{7}});
 }
@@ -36,7 +36,7 @@ TEST(JudgeJobs, ANodeThatIsDownIsTheSuspectWhateverItLastReported) {
   const auto verdicts =
       JudgeJobs(std::array{NodeWith("a", "one", WorkState::kSpinning),
                            NodeWith("b", "one", WorkState::kWorking, false, WallTime(100h) - 5min)},
-                kLiveness);
+                OneReplica());
   EXPECT_THAT(verdicts.at("a").at(0).diagnoses.at(0).evidence,
               testing::StartsWith("GPU 0 of b stopped giving readings"));
 }
@@ -46,7 +46,7 @@ TEST(JudgeJobs, ANodeWhoseAgentStoppedLongBeforeTheHangIsNotBlamed) {
       JudgeJobs(std::array{NodeWith("a", "one", WorkState::kSpinning),
                            NodeWith("b", "one", WorkState::kSpinning),
                            NodeWith("c", "one", WorkState::kWorking, false, WallTime(99h))},
-                kLiveness);
+                OneReplica());
   EXPECT_THAT(verdicts.at("a").at(0).diagnoses.at(0).evidence,
               testing::StartsWith("both GPUs showed"));
 }
@@ -55,7 +55,7 @@ TEST(JudgeJobs, AWrongClockDoesNotHideAHang) {
   const auto verdicts =
       JudgeJobs(std::array{NodeWith("a", "one", WorkState::kSpinning),
                            NodeWith("b", "one", WorkState::kStopped, true, WallTime(101h))},
-                kLiveness);
+                OneReplica());
   EXPECT_EQ(verdicts.at("a").at(0).diagnoses.at(0).gpus.at(0).node, "b");
 }
 
