@@ -87,7 +87,7 @@ install_wheel_packages() { install_packages python3-pip python3-setuptools pytho
 
 install_packaging_tools() {
   install_wheel_packages
-  install_packages rpm
+  install_packages rpm libdeflate-tools
 }
 
 install_test_packages() {
