@@ -113,7 +113,7 @@ std::string DescribeWaiting(const GpuActivity& gpu) {
   const GpuStall stall = gpu.stall.value_or(GpuStall());
   if (gpu.state == WorkState::kStopped) return "did no work and kept their memory";
   return fmt::format("showed {} utilization with {}{}", Percent(stall.utilization),
-                     std::isnan(stall.sm_active) ? "no memory activity"
+                     std::isnan(stall.sm_active) ? "much less power than before"
                                                  : Percent(stall.sm_active) + " SM activity",
                      stall.has_link_reading ? " and no link traffic" : "");
 }
