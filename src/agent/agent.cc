@@ -182,7 +182,7 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
 void Agent::DiagnoseJobs(RoundChanges& changes) {
   measured_blocks_.Add(*node_, changes.intervals);
   if (!fleet_session_.IsConnected()) job_diagnoser_.SetVerdicts({});
-  if (node_->ready && analysis_host_.StartRound(node_->taken_at)) {
+  if (node_->ready && analysis_context_.StartEvaluationIfDue(node_->taken_at)) {
     job_diagnoser_.Evaluate();
     measured_blocks_.Evaluate();
   }
@@ -213,9 +213,9 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
       pod_claims_(setup_.runtime_dir + config::kPodClaimsFile),
       node_records_(loop, setup_.machine, setup_.database, setup_.runtime_dir,
                     [this] { PublishSoon(); }),
-      analysis_host_(setup_.machine.proc_root, setup_.machine.sysroot),
-      job_diagnoser_(node_records_.Jobs(), analysis_host_),
-      measured_blocks_(analysis_host_),
+      analysis_context_(setup_.machine.proc_root, setup_.machine.sysroot),
+      job_diagnoser_(node_records_.Jobs(), analysis_context_),
+      measured_blocks_(analysis_context_),
       kernel_log_(loop, setup_.machine.kernel_log, setup_.machine.sysroot,
                   node_records_.IsPersistent(), node_records_.Monitor(), [this] { PublishSoon(); }),
       ports_(loop, setup_.machine.sysroot, node_records_.Monitor(), [this] { PublishSoon(); }),
@@ -395,7 +395,7 @@ void Agent::ApplyConfig() {
   const config::Privacy privacy = config::EffectivePrivacy(config_);
   if (std::exchange(privacy_, privacy) != privacy) node_records_.Feed().EndSubscriptions();
   node_records_.Configure(config_.policy);
-  analysis_host_.SetScales({config_.policy.diagnose_after});
+  analysis_context_.SetScales({config_.policy.diagnose_after});
   kernel_log_.SetEnabled(!config_.policy.disabled.Has(Collector::kFaults));
   // An on-demand agent cannot know which ports have been active.
   ports_.Configure(

@@ -133,7 +133,7 @@ class Agent {
   OverShareMonitor over_share_monitor_;
   PeerChecks peer_checks_;
   NodeRecords node_records_;
-  AnalysisHost analysis_host_;
+  AnalysisContext analysis_context_;
   JobDiagnoser job_diagnoser_;
   MeasuredBlocks measured_blocks_;
   KernelLogWatcher kernel_log_;

@@ -99,7 +99,8 @@ std::optional<ProcessLoad> LoadMeter::Read(std::vector<std::uint32_t> roots,
   const auto rate = [&](double Counters::* counter) {
     return RateOf((*before).*counter, counters.*counter, seconds);
   };
-  // The pressure leaves out network file systems, and a sample of the processes' states does not.
+  // The cgroup's I/O pressure misses waits for network file systems. The processes' states show
+  // those.
   return ProcessLoad{
       .seconds = seconds,
       .cpu_cores = rate(&Counters::cpu_seconds),

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/system/process_load.h"
-#include "host/process_family.h"
+#include "host/process_parents.h"
 
 namespace gpuward {
 

@@ -57,19 +57,19 @@ std::string GroupOf(const Job& job) {
                                  : fmt::format("pod {} {}", labels.pod_namespace, labels.workload);
 }
 
-JobDiagnoser::JobDiagnoser(JobTracker& jobs, AnalysisHost& host) : jobs_(jobs), host_(host) {
-  jobs.SetListener({.on_charge =
-                        [this](const Job& job, const DeviceInterval& device,
-                               const Interval& charged, const Attribution& attribution) {
-                          // A manual job measures every GPU unless it is told otherwise, and is
-                          // given none.
-                          if (DiagnosedJob* diagnosed = FindOrAdd(job))
-                            diagnosed->analysis.Get().Add(device, charged, attribution,
-                                                          diagnosed->is_manual
-                                                              ? DeviceTie::kByProcess
-                                                              : DeviceTie::kAssigned);
-                        },
-                    .on_end = [this](Job& job) { Finish(job); }});
+JobDiagnoser::JobDiagnoser(JobTracker& jobs, AnalysisContext& context)
+    : jobs_(jobs), context_(context) {
+  jobs.SetListener({.on_charge = std::bind_front(&JobDiagnoser::AddRound, this),
+                    .on_end = std::bind_front(&JobDiagnoser::Finish, this)});
+}
+
+void JobDiagnoser::AddRound(const Job& job, const DeviceInterval& device, const Interval& charged,
+                            const Attribution& attribution) {
+  DiagnosedJob* diagnosed = FindOrAdd(job);
+  if (diagnosed == nullptr) return;
+  // A manual job only measures GPUs, so no GPU is assigned to it.
+  const DeviceTie tie = diagnosed->is_manual ? DeviceTie::kByProcess : DeviceTie::kAssigned;
+  diagnosed->analysis.Get().Add(device, charged, attribution, tie);
 }
 
 JobDiagnoser::DiagnosedJob* JobDiagnoser::FindOrAdd(const Job& job) {
@@ -80,7 +80,7 @@ JobDiagnoser::DiagnosedJob* JobDiagnoser::FindOrAdd(const Job& job) {
                                                              &DiagnosedJob::is_manual),
                                           kMaxManualJobs))
     return nullptr;
-  DiagnosedJob added{HostedAnalysis(host_), is_manual};
+  DiagnosedJob added{AnalysisWithHostReadings(context_), is_manual};
   added.analysis.Get().Resume(job.summary);
   return &diagnosed_.emplace(job.serial, std::move(added)).first->second;
 }
@@ -117,7 +117,8 @@ void JobDiagnoser::Finish(Job& job) {
 
 void JobDiagnoser::NoteChanges(const Job& job, const std::vector<Diagnosis>& before) {
   for (const DiagnosisCode code : kLiveDiagnoses) {
-    // Every node of a stuck job is stuck, but a straggler is news only where it is.
+    // Every node of a stuck job records an event. For a straggler, only the node with that GPU
+    // does.
     const auto find = [&](std::span<const Diagnosis> diagnoses) {
       const Diagnosis* found = FindOngoing(diagnoses, code);
       return found && (code == DiagnosisCode::kStuck || FirstOwnGpu(job, *found)) ? found : nullptr;

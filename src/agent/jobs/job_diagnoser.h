@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/jobs/hosted_analysis.h"
+#include "agent/jobs/analysis_with_host_readings.h"
 #include "agent/jobs/job_tracker.h"
 
 namespace gpuward::agent {
@@ -16,8 +16,9 @@ class JobDiagnoser {
   /// Any user can start manual jobs, so only this many of them get a series.
   static constexpr std::size_t kMaxManualJobs = 64;
 
-  /// `jobs` and `host` must outlive the diagnoser, which registers with `jobs` for their readings.
-  JobDiagnoser(JobTracker& jobs, AnalysisHost& host);
+  /// `jobs` and `context` must outlive the diagnoser, which registers with `jobs` for their
+  /// readings.
+  JobDiagnoser(JobTracker& jobs, AnalysisContext& context);
   JobDiagnoser(const JobDiagnoser&) = delete;
   JobDiagnoser& operator=(const JobDiagnoser&) = delete;
 
@@ -35,17 +36,19 @@ class JobDiagnoser {
 
  private:
   struct DiagnosedJob {
-    HostedAnalysis analysis;
+    AnalysisWithHostReadings analysis;
     bool is_manual = false;
   };
 
+  void AddRound(const Job& job, const DeviceInterval& device, const Interval& charged,
+                const Attribution& attribution);
   DiagnosedJob* FindOrAdd(const Job& job);
   void EvaluateJob(Job& job, JobAnalysis& analysis);
   void Finish(Job& job);
   void NoteChanges(const Job& job, const std::vector<Diagnosis>& before);
 
   JobTracker& jobs_;
-  AnalysisHost& host_;
+  AnalysisContext& context_;
   std::map<std::int64_t, DiagnosedJob> diagnosed_;  // The key is the job's serial number.
   std::vector<JobVerdict> verdicts_;
   std::vector<Event> events_;

@@ -29,7 +29,7 @@ Result<> MeasuredBlocks::StartOrRenew(Request request, const Node& node) {
   blocks_.push_back({std::move(request),
                      node.taken_at,
                      node.taken_at,
-                     HostedAnalysis(host_),
+                     AnalysisWithHostReadings(context_),
                      {node.time, node.time}});
   return {};
 }
@@ -77,8 +77,8 @@ void MeasuredBlocks::Evaluate() {
   for (Block& block : blocks_) {
     // Nothing is read about other users' processes, which may be among those on a whole device.
     const Request& request = block.request;
-    if (request.pid && host_.UserOf(*request.pid) == request.uid) {
-      block.family = host_.Parents().FamilyOf(std::array{*request.pid});
+    if (request.pid && context_.UserOf(*request.pid) == request.uid) {
+      block.family = context_.Parents().FamilyOf(std::array{*request.pid});
       block.analysis.ReadLoad(block.summary, {*request.pid}, false);
     }
     if (!request.whole_devices) block.analysis.ReadRanks();

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/jobs/hosted_analysis.h"
+#include "agent/jobs/analysis_with_host_readings.h"
 #include "base/error.h"
 
 namespace gpuward::agent {
@@ -28,8 +28,8 @@ class MeasuredBlocks {
     bool whole_devices = true;
   };
 
-  /// `host` must outlive this object.
-  explicit MeasuredBlocks(AnalysisHost& host) : host_(host) {}
+  /// `context` must outlive this object.
+  explicit MeasuredBlocks(AnalysisContext& context) : context_(context) {}
 
   /// Starts the block at the time of `node`, or renews it if it has started already. At a limit,
   /// the user's block that was renewed longest ago makes room, because its program may have been
@@ -47,14 +47,14 @@ class MeasuredBlocks {
     Request request;
     std::chrono::nanoseconds started_at;
     std::chrono::nanoseconds renewed_at;
-    HostedAnalysis analysis;
+    AnalysisWithHostReadings analysis;
     UsageSummary summary = {};
     std::vector<std::uint32_t> family = {};  // The PIDs at the last evaluation, in ascending order.
   };
 
   std::list<Block>::iterator Find(std::uint32_t uid, const std::string& key);
 
-  AnalysisHost& host_;
+  AnalysisContext& context_;
   std::list<Block> blocks_;  // The block that was renewed last comes last.
 };
 

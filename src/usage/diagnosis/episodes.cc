@@ -9,9 +9,9 @@ namespace {
 
 constexpr std::ptrdiff_t kMaxEpisodesOfCode = 3;
 
-/// The evidence fades as a straggler recovers, and a restart of the agent forgets who stopped
-/// first.
-bool TellsLess(const Diagnosis& now, const Diagnosis& before) {
+/// Whether the episode should keep its earlier evidence. A node alone knows less than the server, a
+/// restarted agent does not know which GPU stopped first, and a recovering straggler differs less.
+bool HasWeakerEvidence(const Diagnosis& now, const Diagnosis& before) {
   if (now.is_across_nodes != before.is_across_nodes) return before.is_across_nodes;
   if (now.gpus.empty() || before.gpus.empty()) return !before.gpus.empty();
   return now.gpus.front() == before.gpus.front() && now.weight < before.weight;
@@ -69,8 +69,9 @@ void UpdateEpisodes(std::vector<Diagnosis>& record, std::vector<Diagnosis> curre
     if (same == record.end()) {
       record.push_back(std::move(found));
       DropShortestIfTooMany(record, code);
-    } else if (TellsLess(found, *same)) {
-      std::tie(same->end, same->ongoing) = std::tuple(found.end, true);
+    } else if (HasWeakerEvidence(found, *same)) {
+      same->end = found.end;
+      same->ongoing = true;
     } else {
       *same = std::move(found);
     }

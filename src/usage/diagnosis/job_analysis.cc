@@ -217,7 +217,7 @@ void JobAnalysis::Evaluate(UsageSummary& summary,
   for (const auto rule : {FindUnusedGpu, FindThrottled, FindMemoryGrowing, FindNearMemoryLimit}) {
     if (std::optional<Diagnosis> found = rule(totals)) diagnoses.found.push_back(*std::move(found));
   }
-  // A job that something is holding back would need more once that has been mended.
+  // A job that has another diagnosis may need more of its GPU once that problem is solved.
   if (std::optional<Diagnosis> fit =
           diagnoses.found.empty() && !verdict ? FindSmallerProfile(totals) : std::nullopt)
     diagnoses.found.push_back(*std::move(fit));

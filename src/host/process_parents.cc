@@ -1,4 +1,4 @@
-#include "host/process_family.h"
+#include "host/process_parents.h"
 
 #include <algorithm>
 

@@ -11,17 +11,17 @@
 namespace gpuward::agent {
 
 /// What all analyses on the node share.
-class AnalysisHost {
+class AnalysisContext {
  public:
-  AnalysisHost(std::string proc_root, std::string sysroot)
+  AnalysisContext(std::string proc_root, std::string sysroot)
       : proc_root_(std::move(proc_root)), sysroot_(std::move(sysroot)), parents_(proc_root_) {}
 
   /// New analyses use these scales, and those under way keep theirs.
   void SetScales(TimeScales scales) { scales_ = scales; }
 
-  /// Call this once for each snapshot. Returns whether the analyses are to be evaluated now. They
-  /// all are at once, so that /proc is listed only once for them.
-  bool StartRound(std::chrono::nanoseconds now);
+  /// Call this once for each snapshot. Returns whether the analyses are to be evaluated now. All
+  /// analyses are evaluated together, so that one listing of /proc serves them all.
+  bool StartEvaluationIfDue(std::chrono::nanoseconds now);
 
   /// Returns nothing if there is no such process.
   std::optional<std::uint32_t> UserOf(std::uint32_t pid) const;
@@ -30,7 +30,7 @@ class AnalysisHost {
   const ProcessParents& Parents();
 
  private:
-  friend class HostedAnalysis;
+  friend class AnalysisWithHostReadings;
 
   std::string proc_root_;
   std::string sysroot_;
@@ -40,14 +40,14 @@ class AnalysisHost {
   bool parents_are_current_ = false;
 };
 
-class HostedAnalysis {
+class AnalysisWithHostReadings {
  public:
-  /// `host` must outlive the analysis.
-  explicit HostedAnalysis(AnalysisHost& host)
-      : host_(host),
-        analysis_(host.scales_),
-        load_(host.proc_root_, host.sysroot_),
-        ranks_(host.proc_root_) {}
+  /// `context` must outlive the analysis.
+  explicit AnalysisWithHostReadings(AnalysisContext& context)
+      : context_(context),
+        analysis_(context.scales_),
+        load_(context.proc_root_, context.sysroot_),
+        ranks_(context.proc_root_) {}
 
   JobAnalysis& Get() { return analysis_; }
   const JobAnalysis& Get() const { return analysis_; }
@@ -59,7 +59,7 @@ class HostedAnalysis {
   void ReadLoad(UsageSummary& summary, std::vector<std::uint32_t> pids, bool has_own_cgroups);
 
  private:
-  AnalysisHost& host_;
+  AnalysisContext& context_;
   JobAnalysis analysis_;
   LoadMeter load_;
   RankReader ranks_;
