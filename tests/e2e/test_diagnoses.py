@@ -145,8 +145,8 @@ def test_a_stuck_job_is_raised_and_cleared_without_touching_health(quick_node):
 
     until(lambda: node.json("job", "show", "42")["cpu"])
     assert raised() == 0
-    set_values(node, "0", SPINNING)
     set_values(node, "1", STOPPED)
+    set_values(node, "0", SPINNING)
     until(lambda: raised() == 1)
     (event,) = until(node.events)
     assert (event["job_id"], event["index"], event["health"]) == ("42", 1, "ok")
