@@ -298,7 +298,11 @@ DiagRunHooks Agent::HooksForDiagRuns() {
             return node_records_.Monitor().OnDiagReport(before, after, *node_);
           },
       .save = std::bind_front(&RecordWriter::SaveDiagRun, &node_records_.Writer()),
-      .audit = std::bind_front(&Controller::RecordDiagResult, &controller_),
+      .audit =
+          [this](const std::string& run_id, std::vector<ChangeRecord> verdicts, net::Task done) {
+            controller_.Record({.who = "agent", .instructions = {{Action::kDiagResult, run_id}}},
+                               std::move(verdicts), [done = std::move(done)](bool) { done(); });
+          },
   };
 }
 

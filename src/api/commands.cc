@@ -103,6 +103,9 @@ Result<Command> ReadCommand(const RequestParameters& parameters) {
     }
   }
   TRY(ReadDiagOptions(parameters, command));
+  command.skip_breaker = TRY(parameters.Flag("skip_breaker"));
+  if (command.skip_breaker && !command.Has(Action::kRepair))
+    return BadParameter("skip_breaker", "it goes only with the action repair");
   command.dry_run = command.dry_run || command.Has(Action::kMigProfiles);
   command.timeout = TimeoutOrDefault(command);
   if (const std::optional<std::string> text = parameters.Text("timeout")) {
@@ -122,6 +125,7 @@ QueryParameters ParametersOf(const Command& command) {
                             TraitsOf(instruction.action).takes_value ? instruction.value : "true");
   if (command.force) parameters.emplace_back("force", "true");
   if (command.dry_run) parameters.emplace_back("dry_run", "true");
+  if (command.skip_breaker) parameters.emplace_back("skip_breaker", "true");
   if (!command.diag_tests.empty()) parameters.emplace_back("diag_tests", command.diag_tests);
   for (const auto& [name, duration] : {std::pair("timeout", command.timeout),
                                        {"diag_duration", command.diag_duration},
@@ -161,6 +165,7 @@ void WriteReceipt(JsonWriter& json, const Receipt& receipt) {
     json.Field("diag_duration_seconds", SecondsIfSet(command.diag_duration));
     json.Field("diag_lease_seconds", SecondsIfSet(command.diag_lease));
   }
+  if (command.Has(Action::kRepair)) json.Field("skip_breaker", command.skip_breaker);
   json.Field("outcome", EnumName(receipt.outcome));
   const Error error = receipt.error.value_or(Error{.code = ErrorCode::kNone});
   json.Key("code").TextOrNull(EnumName(error.code));

@@ -14,7 +14,7 @@ namespace gpuward::api {
 inline constexpr std::string_view kCommandParameters =
     "gpu compute_mode power_limit clocks ecc persistence mig clear_ecc mig_create mig_delete "
     "mig_profiles reset detach attach health_clear health_accept diag diag_tests diag_duration "
-    "diag_lease diag_cancel force dry_run timeout id job";
+    "diag_lease diag_cancel repair repair_cancel skip_breaker force dry_run timeout id job";
 inline constexpr std::string_view kAuditParameters = "since until limit id";
 inline constexpr std::int64_t kMaxReceiptsInAnswer = 1000;
 

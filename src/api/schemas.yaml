@@ -692,6 +692,7 @@ schemas:
       diag_tests: *optional_string
       diag_duration_seconds: {<<: *number_or_null, x-optional: true}
       diag_lease_seconds: {<<: *number_or_null, x-optional: true}
+      skip_breaker: {type: boolean, x-optional: true}
       outcome: *outcome
       code: *string_or_null
       message: *string_or_null

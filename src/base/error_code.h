@@ -79,7 +79,8 @@ namespace gpuward {
   X(kWaiting, "waiting", 503)                          \
   X(kUnknownRun, "unknown_run", 404)                   \
   X(kUnknownCard, "unknown_card", 404)                 \
-  X(kTooManyRows, "too_many_rows", 400)
+  X(kTooManyRows, "too_many_rows", 400)                \
+  X(kUnknownTarget, "unknown_target", 404)
 
 enum class ErrorCode : std::uint8_t {
 #define GPUWARD_ENUMERATOR(name, spelling, status) name,

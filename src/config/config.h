@@ -17,6 +17,9 @@
 #include "config/options.h"
 #include "control/command.h"
 #include "model/catalogue/dcgm.h"
+#include "model/diagnostic.h"
+#include "model/drain.h"
+#include "model/notification.h"
 #include "usage/prices.h"
 
 namespace gpuward::config {
@@ -71,6 +74,46 @@ struct ControlPolicy {
   std::vector<DesiredSetting> settings;  ///< A later entry overrides an earlier entry.
 };
 
+/// Whether the agent does something by itself, only records what it would do, or does neither.
+enum class Automation { kOff, kDryRun, kOn };
+constexpr auto EnumNamesOf(Automation) { return NameList("off", "dry_run", "on"); }
+
+/// The config file's `repair` section.
+struct RepairPolicy {
+  Automation automatic = Automation::kOff;
+  /// The path and the arguments of the site's program that reboots the node. Without one, no repair
+  /// reboots the node.
+  std::vector<std::string> reboot_command;
+  /// A repair fails if the node has not rebooted this long after the command was run.
+  std::chrono::nanoseconds reboot_timeout = std::chrono::minutes(30);
+  DiagLevel test = DiagLevel::kStandard;
+  /// A repair that has waited this long for jobs ends them. Without it, no job is ever ended.
+  std::optional<std::chrono::nanoseconds> deadline;
+};
+
+/// The config file's `idle` section, which says what happens to those who hold a GPU idle.
+struct IdlePolicy {
+  Automation enforce = Automation::kOff;
+  std::chrono::nanoseconds warn_after = std::chrono::hours(1);
+  std::optional<std::chrono::nanoseconds> end_after;  ///< Without it, holders are only warned.
+  /// The path and the arguments of a program that passes each warning on to the owner.
+  std::vector<std::string> on_warning;
+  std::vector<std::string> exempt_users;
+  std::vector<std::string> exempt_accounts;
+  std::vector<std::string> exempt_namespaces;
+  std::vector<std::string> exempt_annotations;  ///< Each is "key" or "key=value".
+};
+
+/// One entry of `notify`, which is an address to which the agent itself sends notifications.
+struct NotifyTarget {
+  std::string name;
+  std::string url_file;  ///< The URL is a secret, so the config file does not hold it.
+  NotificationFormat format = NotificationFormat::kJson;
+  std::vector<NotificationKind> on;
+
+  bool operator==(const NotifyTarget&) const = default;
+};
+
 /// The settings that can differ between the nodes that share one config file. An entry under
 /// `nodes` can override each of them.
 struct NodePolicy {
@@ -91,6 +134,11 @@ struct NodePolicy {
   Prices prices;
   /// How long a job's stall, or a difference between its GPUs, must last before it is diagnosed.
   std::chrono::nanoseconds diagnose_after = std::chrono::minutes(4);
+  /// The scheduler that a drain goes to. If this is not set, the agent uses the one that it finds.
+  std::optional<Scheduler> scheduler;
+  RepairPolicy repair;
+  IdlePolicy idle;
+  std::vector<NotifyTarget> notify;
 };
 
 /// The TCP address on which the agent serves HTTP.

@@ -112,6 +112,9 @@ Result<Instruction> ParseInstruction(const Instruction& written) {
     case kDiag:
       if (ParseEnum<DiagLevel>(text)) return Instruction{kDiag, text};
       return BadValue(written, "a level", "write quick, standard or long");
+    case kRepair:
+      if (IsAmong(text, "auto reset reboot")) return Instruction{kRepair, text};
+      return BadValue(written, "a remedy", "write auto, reset or reboot");
     case kDiagCancel:
       if (!text.empty()) return written;
       return BadValue(written, "the ID of a run", "");

@@ -77,11 +77,16 @@ struct ResourceNameRule {
   std::string name;
 };
 
+/// What keeps a pod within its share of a GPU: the library HAMi-core inside the pod, the pod's
+/// eviction once it has exceeded the share, or nothing.
+enum class ShareEnforcement { kHamiCore, kEvict, kNone };
+constexpr auto EnumNamesOf(ShareEnforcement) { return NameList("hami-core", "evict", "none"); }
+
 /// The settings for offering shares of NVIDIA's GPUs (vGPUs) to the Volcano scheduler.
 struct VolcanoPolicy {
   bool enabled = false;
-  bool enforced = true;  ///< The library HAMi-core, in `hook_path`, limits each pod to its share.
-  std::string hook_path = "/usr/local/vgpu";
+  ShareEnforcement enforcement = ShareEnforcement::kHamiCore;
+  std::string hook_path = "/usr/local/vgpu";  ///< The directory that holds HAMi-core.
   bool handshake = true;  ///< Whether to report to Volcano's scheduler every 30 seconds.
 
   // The remaining members come from Volcano's ConfigMaps. The first three are resource names.
@@ -110,7 +115,8 @@ struct KubePolicy {
   std::string cdi_dir = "/var/run/cdi";
   std::string nvidia_config;  ///< The path of the config file of NVIDIA's plugin, if any.
   VolcanoPolicy volcano;
-  bool dra = false;      ///< Whether to use Kubernetes' Dynamic Resource Allocation.
+  bool dra = false;  ///< Whether to use Kubernetes' Dynamic Resource Allocation.
+  ShareEnforcement dra_enforcement = ShareEnforcement::kNone;  ///< It is never `kHamiCore`.
   std::string dev_root;  ///< The directory on the host that contains `dev`.
 
   // NVIDIA's file supplies these if gpuward's file does not set them.

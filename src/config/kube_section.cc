@@ -68,8 +68,7 @@ Result<std::chrono::nanoseconds> ReadDuration(const DocumentValue& value) {
 Result<> ApplyVolcano(const DocumentValue& section, VolcanoPolicy& policy) {
   TRY(section.AllowOnly({"enforcement", "hook_path", "handshake"}));
   for (const DocumentValue& value : section.children) {
-    if (value.key == "enforcement")
-      policy.enforced = TRY(value.OneOf(NameList("hami-core", "none"))) == 0;
+    if (value.key == "enforcement") policy.enforcement = TRY(ReadWord<ShareEnforcement>(value));
     if (value.key == "hook_path") policy.hook_path = TRY(ReadHostPath(value));
     if (value.key == "handshake") policy.handshake = TRY(value.Boolean());
   }

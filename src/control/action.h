@@ -39,6 +39,16 @@ enum class Action : std::uint8_t {
   kDiagCancel,
   kDiagResult,  ///< Only the agent itself records this, when a diagnostic run ends.
   kRestore,     ///< The server's database was restored from a backup.
+  kRepair,
+  kRepairCancel,
+  kRepairStep,  ///< Only the agent itself records this, when a repair takes a step or ends.
+  kBreakerReset,
+  kNotifyAdd,
+  kNotifyRemove,
+  // Only the agent itself records these three.
+  kWarnIdle,  ///< The owner of a job, a pod or a process was warned that its GPU is idle.
+  kEndJob,    ///< A job, a pod or a process was told to end.
+  kSignal,    ///< A user has sent a signal from `gpuward top`.
 };
 
 /// How an action is checked and carried out. Code asks for a trait, and keeps no list of actions.
@@ -192,6 +202,24 @@ constexpr ActionTraits TraitsOf(Action action) {
               .runs_unrecorded = true};
     case kDiagResult:
       return {.word = "diag_result", .executor = kAgent};
+    case kRepair:
+      return {.word = "repair", .executor = kAgent, .takes_value = true};
+    case kRepairCancel:
+      return {.word = "repair_cancel", .executor = kAgent, .runs_unrecorded = true};
+    case kRepairStep:
+      return {.word = "repair_step", .executor = kAgent};
+    case kBreakerReset:
+      return {.word = "breaker_reset", .executor = kServer};
+    case kNotifyAdd:
+      return {.word = "notify_add", .executor = kServer};
+    case kNotifyRemove:
+      return {.word = "notify_remove", .executor = kServer};
+    case kWarnIdle:
+      return {.word = "warn_idle", .executor = kAgent};
+    case kEndJob:
+      return {.word = "end_job", .executor = kAgent};
+    case kSignal:
+      return {.word = "signal", .executor = kAgent};
   }
   return {};
 }

@@ -55,6 +55,9 @@ struct Command {
   /// If this is not 0, the run stops once nobody has asked about it for this long.
   std::chrono::nanoseconds diag_lease{};
 
+  /// Goes with `Action::kRepair`. The repair does not wait for the fleet's breaker.
+  bool skip_breaker = false;
+
   bool operator==(const Command&) const = default;
 };
 

@@ -13,6 +13,10 @@ namespace {
 
 constexpr std::size_t kMaxTextBytes = 200;
 
+void Shorten(std::initializer_list<std::string*> texts) {
+  for (std::string* text : texts) text->resize(TruncateToBytes(*text, kMaxTextBytes).size());
+}
+
 /// Some GPUs narrow their PCIe link while they are idle. So the width counts only if it is all that
 /// the card and its slot allow, or if the link has been found narrow under load.
 Reading SettledPcieLanes(const Gpu& gpu) {
@@ -32,9 +36,11 @@ Reading ReadingToReport(const Gpu& gpu, Metric metric) {
 GpuSummary SummarizeGpu(const Gpu& gpu) {
   GpuSummary summary{gpu.vendor, gpu.index, gpu.ordinal,    gpu.identity,
                      gpu.health, "",        gpu.allocation, gpu.sample.compute_mode};
-  if (!gpu.reasons.empty())
-    summary.reason = TruncateToBytes(
-        std::ranges::max(gpu.reasons, {}, &HealthReason::severity).message, kMaxTextBytes);
+  if (const HealthReason* worst = WorstFinding(gpu.reasons)) {
+    summary.reason = TruncateToBytes(worst->message, kMaxTextBytes);
+    summary.code = TruncateToBytes(worst->code, kMaxTextBytes);
+    summary.action = TruncateToBytes(worst->action, kMaxTextBytes);
+  }
   for (const Metric metric : kSummaryMetrics)
     summary.values.push_back(ReadingToReport(gpu, metric).value_or(NAN));
   summary.serial = TruncateToBytes(AttributeOf(gpu, "serial"), kMaxTextBytes);
@@ -53,8 +59,12 @@ std::optional<double> GpuSummary::operator[](Metric metric) const {
 }
 
 NodeSummary SummarizeNode(const Node& node) {
-  NodeSummary summary{
-      .simulated = !node.simulation.empty(), .version = node.agent.version, .runs_diag = true};
+  NodeSummary summary{.simulated = !node.simulation.empty(),
+                      .version = node.agent.version,
+                      .runs_diag = true,
+                      .runs_repairs = true,
+                      .drain = node.drain,
+                      .repairs = node.repairs};
   for (const Gpu& gpu : node.gpus) summary.gpus.push_back(SummarizeGpu(gpu));
   for (const DriverStatus& driver : node.drivers)
     summary.drivers.push_back({driver.vendor, driver.state, driver.version});
@@ -64,20 +74,23 @@ NodeSummary SummarizeNode(const Node& node) {
       if (finding.severity != severity || summary.findings.size() == NodeSummary::kMaxFindings)
         continue;
       HealthReason& sent = summary.findings.emplace_back(finding);
-      for (std::string* text : {&sent.code, &sent.message, &sent.action})
-        text->resize(TruncateToBytes(*text, kMaxTextBytes).size());
+      Shorten({&sent.code, &sent.message, &sent.action});
     }
   }
+  DrainStatus& drain = summary.drain;
+  Shorten({&drain.operator_reason, &drain.scheduler_reason, &drain.problem});
+  for (Repair& repair : summary.repairs) Shorten({&repair.cause, &repair.message, &repair.action});
   return summary;
 }
 
 bool EqualIgnoringReadings(const NodeSummary& a, const NodeSummary& b) {
   const auto state_of = [](const GpuSummary& g) {
-    return std::tie(g.index, g.identity, g.health, g.allocation, g.compute_mode);
+    return std::tie(g.index, g.identity, g.health, g.allocation, g.compute_mode, g.code);
   };
   const auto kind_of = [](const HealthReason& r) { return std::tie(r.code, r.severity); };
   return std::ranges::equal(a.findings, b.findings, {}, kind_of, kind_of) &&
          a.drivers == b.drivers && a.version == b.version && a.listen == b.listen &&
+         a.drain == b.drain && a.repairs == b.repairs &&
          std::ranges::equal(a.gpus, b.gpus, {}, state_of, state_of);
 }
 
@@ -109,7 +122,8 @@ NodeSummary AddLostGpus(const NodeSummary& before, NodeSummary report) {
                            .identity = known.identity,
                            .health = Health::kLost,
                            .reason = "the node no longer reports it",
-                           .serial = known.serial});
+                           .serial = known.serial,
+                           .code = "vanished"});
   }
   report.excluded_uuids.clear();
   std::ranges::sort(report.gpus, {}, [](const GpuSummary& g) {

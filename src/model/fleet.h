@@ -62,6 +62,9 @@ struct GpuSummary {
   std::string serial = {};
   std::string vbios = {};
   std::optional<int> links = {};  ///< How many GPU-to-GPU links are up.
+  // These two are of the same finding as `reason`.
+  std::string code = {};
+  std::string action = {};
 };
 
 /// The short report that a node sends to its server regularly, and whenever its state changes.
@@ -80,6 +83,11 @@ struct NodeSummary {
   std::vector<HealthReason> findings = {};  ///< The findings of the node itself, worst first.
   bool runs_diag = false;  ///< The agent's release knows the actions of `gpuward diag`.
   std::vector<JobActivity> jobs = {};
+  /// The agent's release knows the actions of `gpuward repair`, and passes a drain on to its
+  /// scheduler.
+  bool runs_repairs = false;
+  DrainStatus drain = {};
+  std::vector<Repair> repairs = {};
 };
 
 NodeSummary SummarizeNode(const Node& node);

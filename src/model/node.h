@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "model/drain.h"
 #include "model/gpu.h"
+#include "model/repair.h"
 
 namespace gpuward {
 
@@ -101,6 +103,8 @@ struct Node {
   std::vector<HealthReason> findings = {};
   std::vector<NetworkPort> network_ports = {};
   std::vector<CheckState> checks = {};  ///< One for each row of `NodeChecks` that the agent knows.
+  DrainStatus drain = {};
+  std::vector<Repair> repairs = {};  ///< The latest repair of each GPU that has had one lately.
 
   bool operator==(const Node&) const = default;
 };

@@ -22,12 +22,29 @@ struct SchemaFormat {
 
   /// Stands in for an enum value that a later release added. It is the most cautious known value.
   template <typename Enum>
-  static constexpr Enum kFallback = std::get<Enum>(std::tuple{
-      Allocation::kUnavailable, FaultCause::kUnknown, ComputeMode::kUnknown, DriverState::kError,
-      EngineKind::kOther, EventKind::kRaised, GapCause::kNoReadings, Health::kFailed,
-      JobKind::kManual, JobState::kStopped, Missing::kError, OwnerKind::kOther,
-      PcieDistance::kUnknown, SnapshotOrigin::kAgent, Vendor{}, ProcessVisibility::kNone,
-      CheckState::kUnknown, DiagnosisCode::kWouldFitSmaller, MissingEvidence::kCpuUse});
+  static constexpr Enum kFallback = std::get<Enum>(std::tuple{Allocation::kUnavailable,
+                                                              FaultCause::kUnknown,
+                                                              ComputeMode::kUnknown,
+                                                              DriverState::kError,
+                                                              EngineKind::kOther,
+                                                              EventKind::kRaised,
+                                                              GapCause::kNoReadings,
+                                                              Health::kFailed,
+                                                              JobKind::kManual,
+                                                              JobState::kStopped,
+                                                              Missing::kError,
+                                                              OwnerKind::kOther,
+                                                              PcieDistance::kUnknown,
+                                                              SnapshotOrigin::kAgent,
+                                                              Vendor{},
+                                                              ProcessVisibility::kNone,
+                                                              CheckState::kUnknown,
+                                                              DiagnosisCode::kWouldFitSmaller,
+                                                              MissingEvidence::kCpuUse,
+                                                              Scheduler::kNone,
+                                                              SchedulerState::kUnknown,
+                                                              Remedy::kNone,
+                                                              RepairStep::kDraining});
 };
 
 /// The table `Readings`, which holds only the values that are present.

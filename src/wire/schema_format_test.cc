@@ -130,7 +130,10 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                   {1, "a", "b", "c", {"d"}, "e", "f", "g", "h", "i", "j", "k", "l", "m", "n", 2ns},
                   {SomeReason()},
                   {{"m", true}},
-                  {CheckState::kNoReadings}};
+                  {CheckState::kNoReadings},
+                  {true, "a", Scheduler::kSlurm, SchedulerState::kDrainedByOthers, "b", false, "c"},
+                  {{"a", "b", 1, true, false, "c", Remedy::kReboot, RepairStep::kTesting,
+                    WallTime(3ns), WallTime(4ns), "d", "e"}}};
   ExpectSame("Snapshot", node, Decode,
              R"({format_version: 1, node: "a", source: 1, simulation: "b", ready: false,
       time_unix_ns: 2, boot_id: "c", taken_at_ns: 3, max_age_ns: 4, processes_shown: 2,
@@ -142,6 +145,11 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
               cuda_library: "m", opencl_library: "n", diagnose_after_ns: 2},
       findings: [{code: "a", message: "b", action: "c", since_unix_ns: 1, severity: 0}],
       network_ports: [{name: "m", active: true}], checks: [2],
+      drain: {by_operator: true, operator_reason: "a", scheduler: 1, state: 3,
+              scheduler_reason: "b", has_jobs: false, problem: "c"},
+      repairs: [{id: "a", uuid: "b", index: 1, automatic: true, skips_breaker: false, cause: "c",
+                 remedy: 2, step: 5, started_unix_ns: 3, step_since_unix_ns: 4, message: "d",
+                 action: "e"}],
       gpus: [{vendor: 1, index: 3, ordinal: 4, health: 4, allocation: 2, notices: [{code: "n"}],
         xids: [{code: 1, count: 2}], checks: [1, 3], identity: )" +
                  IdentityJson() + ", reasons: [" + ReasonJson() + R"(],

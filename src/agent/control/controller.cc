@@ -200,23 +200,22 @@ net::Coroutine Controller::Reject(Command command, Error why, ReceiptCallback do
   done(earlier.value_or(std::nullopt).value_or(receipt));
 }
 
-net::Coroutine Controller::RecordDiagResult(std::string run_id, std::vector<ChangeRecord> verdicts,
-                                            net::Task done) {
-  Receipt receipt = NewReceipt({.id = RandomHex(8),
-                                .time = std::chrono::system_clock::now(),
-                                .who = "agent",
-                                .instructions = {{kDiagResult, run_id}}});
-  receipt.changes = std::move(verdicts);
+net::Coroutine Controller::Record(Command command, std::vector<ChangeRecord> changes,
+                                  std::function<void(bool)> done) {
+  if (command.id.empty()) command.id = RandomHex(8);
+  command.time = std::chrono::system_clock::now();
+  Receipt receipt = NewReceipt(std::move(command));
+  receipt.changes = std::move(changes);
   receipt.DeriveOutcome();
-  const auto added =
+  const auto earlier =
       co_await InJournal([receipt](Journal& journal) { return journal.Add(receipt, false); });
-  if (added) {
+  if (!earlier) {
+    LogWarning("{} is not in the audit log: {}", FormatInstructions(receipt.command.instructions),
+               MessageWithHint(earlier.error()));
+  } else if (!*earlier) {
     hooks_.on_receipt(receipt);
-  } else {
-    LogWarning("the result of diagnostic run {} is not in the audit log: {}", run_id,
-               MessageWithHint(added.error()));
   }
-  done();
+  done(earlier.has_value());
 }
 
 void Controller::StartNext() {

@@ -98,9 +98,11 @@ class Controller {
   /// Records the command as refused. If its ID is in the journal, `done` gets the earlier receipt.
   net::Coroutine Reject(Command command, Error why, ReceiptCallback done);
 
-  /// Adds the entry that gives a diagnostic run's verdicts to the journal, and then calls `done`.
-  net::Coroutine RecordDiagResult(std::string run_id, std::vector<ChangeRecord> verdicts,
-                                  net::Task done);
+  /// Adds an entry to the journal for something that was done without the controller, such as a
+  /// diagnostic run's verdicts. The entry gets a random ID unless `command` has one. `done` is
+  /// told whether the entry has been stored.
+  net::Coroutine Record(Command command, std::vector<ChangeRecord> changes,
+                        std::function<void(bool)> done);
 
   /// Whether a command is running.
   bool IsWorking() const { return working_; }

@@ -43,7 +43,9 @@ Result<> AddHamiCore(ContainerEdits& edits, const VgpuPod& pod, const PodContain
 }  // namespace
 
 Result<> CheckHamiCore(const config::VolcanoPolicy& policy) {
-  if (!policy.enforced || ReadFileStamp(LibraryOf(policy)).size > 0) return {};
+  if (policy.enforcement != config::ShareEnforcement::kHamiCore ||
+      ReadFileStamp(LibraryOf(policy)).size > 0)
+    return {};
   return Fail(
       fmt::format("there is no {}, so nothing would limit a pod to its share", LibraryOf(policy)),
       "put HAMi-core's library there, or set kube.volcano.enforcement to none");
@@ -60,7 +62,8 @@ Result<ContainerEdits> LimitsFor(const VgpuPod& pod, const PodContainer& contain
   if (policy.memory_scaling > 1 || policy.core_scaling > 1)
     edits.environment["CUDA_OVERSUBSCRIBE"] = "true";
   if (!policy.limits_cores) edits.environment["GPU_CORE_UTILIZATION_POLICY"] = "disable";
-  if (policy.enforced) TRY(AddHamiCore(edits, pod, container, policy));
+  if (policy.enforcement == config::ShareEnforcement::kHamiCore)
+    TRY(AddHamiCore(edits, pod, container, policy));
   return edits;
 }
 

@@ -3,6 +3,7 @@
 #include "wire/card_fields.h"
 #include "wire/diag/report_fields.h"
 #include "wire/records/diagnosis_fields.h"
+#include "wire/repair_fields.h"
 #include "wire/tables.h"
 
 namespace gpuward::wire {
@@ -17,10 +18,10 @@ constexpr std::tuple kFields<Instruction>{&Instruction::action, &Instruction::va
                                           &Instruction::low, &Instruction::high};
 template <>
 constexpr std::tuple kFields<Command>{
-    &Command::id,        &Command::time,         &Command::who,        &Command::from,
-    &Command::gpus,      &Command::instructions, &Command::force,      &Command::dry_run,
-    &Command::timeout,   &Command::job,          &Command::diag_tests, &Command::diag_duration,
-    &Command::diag_lease};
+    &Command::id,         &Command::time,         &Command::who,        &Command::from,
+    &Command::gpus,       &Command::instructions, &Command::force,      &Command::dry_run,
+    &Command::timeout,    &Command::job,          &Command::diag_tests, &Command::diag_duration,
+    &Command::diag_lease, &Command::skip_breaker};
 template <>
 constexpr std::tuple kFields<MigProfile>{&MigProfile::name,          &MigProfile::slices,
                                          &MigProfile::memory_bytes,  &MigProfile::multiprocessors,
@@ -54,7 +55,7 @@ constexpr std::tuple kFields<GpuSummary>{
     &GpuSummary::vendor, &GpuSummary::index,   &GpuSummary::ordinal,    &GpuSummary::identity,
     &GpuSummary::health, &GpuSummary::reason,  &GpuSummary::allocation, &GpuSummary::compute_mode,
     &GpuSummary::values, &GpuSummary::holders, &GpuSummary::serial,     &GpuSummary::vbios,
-    &GpuSummary::links};
+    &GpuSummary::links,  &GpuSummary::code,    &GpuSummary::action};
 template <>
 constexpr std::tuple kFields<HealthReason>{&HealthReason::code, &HealthReason::message,
                                            &HealthReason::action, &HealthReason::since,
@@ -81,9 +82,10 @@ template <>
 constexpr std::tuple kFields<JobVerdict>{&JobVerdict::serial, &JobVerdict::diagnoses};
 template <>
 constexpr std::tuple kFields<NodeSummary>{
-    &NodeSummary::gpus,     &NodeSummary::drivers,   &NodeSummary::simulated,
-    &NodeSummary::version,  &NodeSummary::listen,    &NodeSummary::excluded_uuids,
-    &NodeSummary::findings, &NodeSummary::runs_diag, &NodeSummary::jobs};
+    &NodeSummary::gpus,         &NodeSummary::drivers,   &NodeSummary::simulated,
+    &NodeSummary::version,      &NodeSummary::listen,    &NodeSummary::excluded_uuids,
+    &NodeSummary::findings,     &NodeSummary::runs_diag, &NodeSummary::jobs,
+    &NodeSummary::runs_repairs, &NodeSummary::drain,     &NodeSummary::repairs};
 template <>
 constexpr std::tuple kFields<HostIdentity>{&HostIdentity::name, &HostIdentity::address,
                                            &HostIdentity::product_uuid, &HostIdentity::agent_run,
@@ -135,6 +137,8 @@ constexpr std::tuple kFields<RecordBatch>{&RecordBatch::log_id, &RecordBatch::af
 template <>
 constexpr std::tuple kFields<RecordAck>{&RecordAck::stored_through, &RecordAck::progress_period};
 template <>
+constexpr std::tuple kFields<RepairPermit>{&RepairPermit::repair_ids, &RepairPermit::refusal};
+template <>
 constexpr std::tuple kFields<FromNode>{
     &FromNode::sent_at, &FromNode::report,   &FromNode::accepted_command_id, &FromNode::receipts,
     &FromNode::result,  &FromNode::stopping, &FromNode::introduction,        &FromNode::records};
@@ -149,12 +153,14 @@ constexpr std::tuple kFields<FromServer>{&FromServer::welcome,
                                          &FromServer::record_ack,
                                          &FromServer::drained,
                                          &FromServer::card_faults,
-                                         &FromServer::job_verdicts};
+                                         &FromServer::job_verdicts,
+                                         &FromServer::drain_reason,
+                                         &FromServer::repair_permit};
 template <>
-constexpr std::tuple kFields<NodeSpec>{&NodeSpec::key,          &NodeSpec::revoked_at,
-                                       &NodeSpec::drain_reason, &NodeSpec::declared,
-                                       &NodeSpec::removed,      &NodeSpec::revoked_at_revision,
-                                       &NodeSpec::refused_hosts};
+constexpr std::tuple kFields<NodeSpec>{&NodeSpec::key,           &NodeSpec::revoked_at,
+                                       &NodeSpec::drain_reason,  &NodeSpec::declared,
+                                       &NodeSpec::removed,       &NodeSpec::revoked_at_revision,
+                                       &NodeSpec::refused_hosts, &NodeSpec::permitted_repairs};
 template <>
 constexpr std::tuple kFields<NodeStatus>{
     &NodeStatus::session,     &NodeStatus::replica,      &NodeStatus::connected,

@@ -135,6 +135,9 @@ struct FromServer {
   /// A verdict for each of the node's jobs that also runs on other nodes. It is set when one
   /// changes.
   std::optional<std::vector<JobVerdict>> job_verdicts = {};
+  std::string drain_reason = {};  ///< The operator's reason. It goes with `drained`.
+  /// It is set whenever it changes. A new connection starts with no repair permitted.
+  std::optional<RepairPermit> repair_permit = {};
 };
 
 /// The part of a node's stored record that changes when the node joins, or when an operator acts.
@@ -148,7 +151,8 @@ struct NodeSpec {
   /// The fleet's revision when the node was last revoked. The node cannot join again with an older
   /// token.
   std::int64_t revoked_at_revision = 0;
-  std::vector<RefusedHost> refused_hosts = {};  ///< Other hosts that have presented `key`.
+  std::vector<RefusedHost> refused_hosts = {};      ///< Other hosts that have presented `key`.
+  std::vector<std::string> permitted_repairs = {};  ///< The IDs that the breaker has let start.
 };
 
 /// The part of a node's stored record that is written by the replica to which the node last

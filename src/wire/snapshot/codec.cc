@@ -1,5 +1,6 @@
 #include "wire/snapshot/codec.h"
 
+#include "wire/repair_fields.h"
 #include "wire/schema_format.h"
 
 namespace gpuward::wire {
@@ -68,7 +69,9 @@ constexpr std::tuple kFields<Node, SchemaFormat>{[](const Node&) { return kForma
                                                  &Node::agent,
                                                  &Node::findings,
                                                  &Node::network_ports,
-                                                 &Node::checks};
+                                                 &Node::checks,
+                                                 &Node::drain,
+                                                 &Node::repairs};
 
 }  // namespace tables
 
