@@ -672,10 +672,42 @@ schemas:
       peer_uuid: *string_or_null
       figures: *metrics
 
+  # Repairs.
+
+  Repairs:
+    description: The latest repair of each GPU that has had one lately.
+    type: object
+    properties:
+      repairs: {type: array, items: {$ref: "#/components/schemas/Repair"}}
+      unknown_nodes: {<<: *strings, description: The requested nodes that the fleet does not have.}
+
+  Repair:
+    type: object
+    properties:
+      node: *string
+      simulated: *boolean
+      current: {<<: *boolean, description: It is false while the node is not connected.}
+      id: *string
+      index: *integer_or_null
+      uuid: *string
+      automatic: *boolean
+      skip_breaker: *boolean
+      cause: *string_or_null
+      remedy: {type: string, enum: [none, reset, reboot]}
+      step:
+        type: string
+        enum: [awaiting_permit, draining, awaiting_jobs, resetting, rebooting, testing, repaired,
+               failed, cancelled, dry_run]
+      ended: *boolean
+      start: *time
+      step_since: *time
+      message: {<<: *string_or_null, description: What the step waits for or how the repair ended.}
+      action: {<<: *string_or_null, description: What the operator should do.}
+
   # Commands.
 
   Receipt:
-    description: A command and its outcome. Only the action diag has the optional fields.
+    description: A command and its outcome. Only the actions diag and repair have optional fields.
     type: object
     properties:
       node: *string_or_null

@@ -5,6 +5,7 @@
 #include "cli/command_registry.h"
 #include "cli/commands/commands.h"
 #include "cli/help.h"
+#include "cli/repair_command_line.h"
 #include "model/selector.h"
 
 namespace gpuward::cli {
@@ -67,6 +68,7 @@ class CommandLine : public CommandRegistry {
     DeclareHealth();
     DeclareDiag();
     DeclareControl();
+    DeclareRepairCommands(*this, app_, WithNode(ForRunningAgent()), common_);
     DeclareFleet();
     DeclareSchedulers();
     DeclareSetup();

@@ -106,6 +106,12 @@ class NativeWriter {
       for (const HealthReason& notice : gpu.notices)
         out_.AddSample(labels.With("code", notice.code), 1);
     }
+    StartGauge("gpuward_gpu_repair", "1 for the step of the GPU's latest repair, or how it ended.");
+    for (const Repair& repair : node_.repairs) {
+      LabelSet labels = LabelSet().Add("gpu", TextOf(repair.index)).Add("uuid", repair.uuid);
+      labels.Add("step", EnumName(repair.step)).Add("remedy", EnumName(repair.remedy));
+      out_.AddSample(labels, 1);
+    }
     out_.StartFamily(
         {"gpuward_xid_errors_total", MetricType::kCounter, "Xid errors since the node booted."});
     for (const auto& [gpu, labels] : gpus_) {

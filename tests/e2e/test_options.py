@@ -17,10 +17,11 @@ NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke no
 SERVER = "server server/backup server/restore"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
-    " stats usage job/list job/show card ps"
+    " stats usage job/list job/show card ps repair repair/list repair/cancel"
 )
 TAKERS = {
-    "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list",
+    "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list repair"
+    " repair/cancel",
     "--node": WITH_NODE,
     "--server": f"{WITH_NODE} token/create token/list token/revoke join compat",
     "--node-name": f"{READERS} doctor config/check join agent kube {SERVER}",
@@ -35,7 +36,7 @@ def runnable():
         path
         for path in every_command()
         if not help_of(*path).commands
-        or path in ((), ("health",), ("diag",), ("nodes",), ("server",))
+        or path in ((), ("health",), ("diag",), ("nodes",), ("server",), ("repair",))
     ]
 
 
@@ -115,6 +116,8 @@ def test_only_the_commands_that_use_an_option_show_it(flag):
         ("reset --gpu 0 --state-dir /var/other", "--state-dir"),
         ("reset --gpu 0 --server localhost", "--server"),
         ("reset --gpu 0 --ca-file ca.pem", "--ca-file"),
+        ("repair --gpu 0 --dry-run --no-wait", "--no-wait"),
+        ("repair --remedy reboot cancel --gpu 0", "--remedy"),
         ("top --node all --interval 1s", "--interval"),
         ("explain --markdown --gpu 0", "--gpu"),
         ("explain --markdown power", "--markdown"),

@@ -8,6 +8,7 @@
 #include "api/gpu_documents.h"
 #include "api/openapi.h"
 #include "api/page.h"
+#include "api/repair_documents.h"
 #include "api/response.h"
 #include "api/router.h"
 #include "base/system/process.h"
@@ -44,6 +45,15 @@ Result<HttpResponse> Gpus(const AgentRequest& request) {
 
 Result<HttpResponse> Topology(const AgentRequest& request) {
   return api::JsonResponse(api::TopologyJson(TRY(request.SelectedNode())));
+}
+
+Result<HttpResponse> Repairs(const AgentRequest& request) {
+  const Node& node = request.context.node;
+  RepairList list;
+  list.repairs.reserve(node.repairs.size());
+  for (const Repair& repair : node.repairs)
+    list.repairs.push_back({node.name, !node.simulation.empty(), true, repair});
+  return api::RepairsResponse(request.http.accept == api::kRecordsType, list);
 }
 
 Result<HttpResponse> Page(const AgentRequest& request) {
@@ -128,6 +138,7 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
       "Adds up the GPUs' use by owner, over whole UTC days."}, routes::UsageByOwner},
     {{"GET", api::kDiagRoute, "id gpu since until limit", "Diag",
       "Returns one diagnostic run's report, or lists the runs, oldest first."}, routes::Diag},
+    {{"GET", api::kRepairsRoute, "", "Repairs", "Lists each GPU's latest repair."}, Repairs},
     {{"GET", api::kAuditRoute, api::kAuditParameters, "Audit",
       "Returns the audit log. It is served only on the Unix socket."}, routes::Audit},
     {{"POST", api::kCommandsRoute, api::kCommandParameters, "Receipt",

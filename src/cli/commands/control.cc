@@ -1,11 +1,11 @@
 // The commands that change GPUs or their health.
 
-#include "api/commands.h"
 #include "api/health_documents.h"
 #include "base/system/random.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/run_on_nodes.h"
 #include "cli/render/health.h"
 #include "cli/render/receipts.h"
 #include "cli/render/report.h"
@@ -31,15 +31,7 @@ Result<Command> MakeCommand(const CommonOptions& common, const ControlOptions& o
 Result<ExitStatus> Control(NodeSource& source, const CommonOptions& common,
                            const ControlOptions& options) {
   const Command command = TRY(MakeCommand(common, options));
-  std::vector<Receipt> receipts(TRY(source.SelectNodes()), {.command = command});
-  const auto visit = [&](NodeClient& client, std::size_t position) -> Result<NodeResult> {
-    const Receipt& receipt = receipts[position] = TRY(client.Run(command));
-    NodeResult result{receipt.node, {}, api::ReceiptJson(receipt)};
-    if (const Result<> done = CheckReceipt(receipt, source.IsFleet()); !done)
-      result.error = done.error();
-    return result;
-  };
-  const std::vector<NodeResult> results = source.ForEachNode(visit, false);
+  const auto [receipts, results] = TRY(RunOnEachNode(source, command));
   return source.PrintResults(results,
                              ShowChanges(receipts, source.IsFleet(), Terminal::OfStdout()));
 }

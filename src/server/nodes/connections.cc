@@ -417,6 +417,12 @@ Result<> CheckRunsDiag(const NodeEntry& entry) {
 }
 
 Result<> CheckKnowsActions(const NodeEntry& entry, const Command& command) {
+  const bool is_repair = command.Has(Action::kRepair) || command.Has(Action::kRepairCancel);
+  if (is_repair && !entry.status.summary.runs_repairs) {
+    return Fail(ErrorCode::kNotSupported,
+                fmt::format("the agent on {} is of a release that has no repairs", entry.name),
+                "upgrade gpuward on that node");
+  }
   const bool is_diag = command.Has(Action::kDiag) || command.Has(Action::kDiagCancel);
   return is_diag ? CheckRunsDiag(entry) : Result<>();
 }

@@ -104,6 +104,8 @@ struct FleetTotals {
       gpus += node.gpus;
       missing += node.missing;
       free += node.free;
+      for (const Repair& repair : entry.status.summary.repairs)
+        ++repairs[static_cast<std::size_t>(repair.step)];
       if (node.IsConnected()) {
         const HealthReason* worst = WorstFinding(node.summary.findings);
         ++node_health[static_cast<std::size_t>(worst ? worst->severity : Health::kOk)];
@@ -139,6 +141,7 @@ struct FleetTotals {
   std::array<int, kEnumNames<Health>.size()> health{};
   std::array<int, kEnumNames<Health>.size()> node_health{};
   std::array<int, kEnumNames<Allocation>.size()> allocation{};
+  std::array<int, kEnumNames<RepairStep>.size()> repairs{};
   std::map<std::pair<std::string, DiagnosisCode>, int> diagnosed_jobs;  // Counts each job's nodes.
   int simulated = 0;
   int gpus = 0;
@@ -206,6 +209,10 @@ net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
            kEnumNames<Health>, totals.node_health);
   by_state("gpu_allocation", "Connected nodes' GPUs in each state of allocation.",
            kEnumNames<Allocation>, totals.allocation);
+  family("repairs", "GPUs whose latest repair is at each step, or has ended in each way.");
+  for (const RepairStep step : kAllValues<RepairStep>)
+    sink.AddSample(exporter::LabelSet().Add("step", EnumName(step)),
+                   totals.repairs[static_cast<std::size_t>(step)]);
   family("job_diagnosis_nodes",
          "The nodes of a running job that is stuck or has a straggler, as the code says.");
   for (const auto& [job, nodes] : totals.diagnosed_jobs)

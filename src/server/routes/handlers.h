@@ -32,6 +32,9 @@ AsyncResponse UsageByOwner(const ServerRequest& request);
 // cards.cc
 AsyncResponse Card(const ServerRequest& request);
 
+// repairs.cc
+AsyncResponse Repairs(const ServerRequest& request);
+
 // commands.cc
 AsyncResponse RunCommand(const ServerRequest& request);
 AsyncResponse Audit(const ServerRequest& request);

@@ -6,6 +6,7 @@
 #include "api/openapi.h"
 #include "api/page.h"
 #include "api/record_requests.h"
+#include "api/repair_documents.h"
 #include "api/router.h"
 #include "base/log.h"
 #include "base/text/strings.h"
@@ -75,6 +76,8 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Returns one card's life across nodes.", kViewer}, routes::Card},
     {{"GET", "/v1/nodes/{node}/diag", "id gpu since until limit", "Diag",
       "Returns a diagnostic run, or the node's runs, even if it is down.", kViewer}, routes::Diag},
+    {{"GET", api::kRepairsRoute, "node", "Repairs",
+      "Lists each GPU's latest repair, even if its node is down.", kViewer}, routes::Repairs},
     {{"POST", "/v1/nodes/{node}/commands", api::kCommandParameters, "Receipt",
       "Changes the node's GPUs.", kOperator}, routes::RunCommand},
     {{"GET", api::kAuditRoute, "node since until limit id", "Audit",

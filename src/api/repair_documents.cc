@@ -1,0 +1,48 @@
+#include "api/repair_documents.h"
+
+#include "api/response.h"
+#include "base/time/clock.h"
+#include "wire/fleet/repairs.h"
+
+namespace gpuward::api {
+namespace {
+
+void WriteNames(JsonWriter& json, const std::vector<std::string>& names) {
+  json.Array(names, [&](const std::string& name) { json.Value(name); });
+}
+
+void WriteRepair(JsonWriter& json, const ListedRepair& listed) {
+  const Repair& repair = listed.repair;
+  json.Field("node", listed.node);
+  json.Field("simulated", listed.simulated);
+  json.Field("current", listed.is_current);
+  json.Field("id", repair.id);
+  json.Field("index", repair.index);
+  json.Field("uuid", repair.uuid);
+  json.Field("automatic", repair.automatic);
+  json.Field("skip_breaker", repair.skips_breaker);
+  json.Key("cause").TextOrNull(repair.cause);
+  json.Field("remedy", EnumName(repair.remedy));
+  json.Field("step", EnumName(repair.step));
+  json.Field("ended", repair.HasEnded());
+  json.Field("start", FormatTime(repair.started_at));
+  json.Field("step_since", FormatTime(repair.step_since));
+  json.Key("message").TextOrNull(repair.message);
+  json.Key("action").TextOrNull(repair.action);
+}
+
+}  // namespace
+
+std::string RepairsJson(const RepairList& list) {
+  return JsonObject([&](JsonWriter& json) {
+    json.Key("repairs").Objects(list.repairs,
+                                [&](const ListedRepair& listed) { WriteRepair(json, listed); });
+    WriteNames(json.Key("unknown_nodes"), list.unknown_nodes);
+  });
+}
+
+net::HttpResponse RepairsResponse(bool encoded, const RepairList& list) {
+  return encoded ? EncodedResponse(wire::Encode(list)) : JsonResponse(RepairsJson(list));
+}
+
+}  // namespace gpuward::api

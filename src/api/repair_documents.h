@@ -1,0 +1,19 @@
+// Writes the documents about repairs. Fields may be added, here and in api/schemas.yaml, but never
+// changed. Any thread may call these functions.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/repair_list.h"
+#include "net/http/message.h"
+
+namespace gpuward::api {
+
+inline constexpr std::string_view kRepairsRoute = "/v1/repairs";
+
+std::string RepairsJson(const RepairList& list);
+/// The response has binary records if `encoded` is set, and otherwise JSON.
+net::HttpResponse RepairsResponse(bool encoded, const RepairList& list);
+
+}  // namespace gpuward::api
