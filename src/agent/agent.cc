@@ -119,6 +119,7 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
                                    },
                                .command_is_running = controller_.IsWorking(),
                                .hotter_for = config_.policy.health.hotter_for});
+  node_records_.Monitor().SetRepairFindings(repairs_.Annotate(node));
 
   // The health step turns each change of a finding into an event, and derives the allocation states
   // from the health and the claims. No later step may add a finding or a claim.
@@ -172,7 +173,11 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
   diag_runs_.OnPublished(*node_);
   fleet_session_.OnPublished(node_);
   fast_sampling_.OnPublished(*node_, node_records_.Jobs().HeldGpus());
-  if (setup_.source == SnapshotOrigin::kAgent) reconciler_.Act(*node_, controller_.IsWorking());
+  if (setup_.source == SnapshotOrigin::kAgent) {
+    // The settings go first, so that a repair tests a GPU only once its settings are back.
+    reconciler_.Act(*node_, controller_.IsWorking());
+    repairs_.OnPublished();
+  }
   if (became_ready) {
     RestartIdleTimer();
     setup_.on_ready();
@@ -223,6 +228,8 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
                   setup_.detach_file, setup_.machine.BootId(), HooksForController()),
       diag_runs_(loop, setup_.runtime_dir + config::kSocketFile, node_records_.TakeSpeedBaselines(),
                  HooksForDiagRuns()),
+      repairs_(loop, setup_.repair_file, setup_.machine.BootId(),
+               node_records_.Monitor().GpusWithdrawnByRepairs(), HooksForRepairs()),
       reconciler_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
                   [this](const Command& command, ReceiptCallback done) {
                     controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
@@ -273,7 +280,12 @@ ControllerHooks Agent::HooksForController() {
       .accept_ports = std::bind_front(&HealthMonitor::AcceptPorts, &node_records_.Monitor()),
       .accept_links = std::bind_front(&HealthMonitor::AcceptLinks, &node_records_.Monitor()),
       .clear_lasting_findings =
-          std::bind_front(&HealthMonitor::ClearLastingFindings, &node_records_.Monitor()),
+          [this](const std::string& uuid) {
+            node_records_.Monitor().ClearLastingFindings(uuid);
+            repairs_.OnHealthClear(uuid);
+          },
+      .plan_repairs = std::bind_front(&RepairRunner::PlanCommand, &repairs_),
+      .start_or_cancel_repairs = std::bind_front(&RepairRunner::ApplyCommand, &repairs_),
       .start_run = std::bind_front(&DiagRuns::Start, &diag_runs_),
       .cancel_run = std::bind_front(&DiagRuns::Cancel, &diag_runs_),
       .give_way =
@@ -297,12 +309,37 @@ DiagRunHooks Agent::HooksForDiagRuns() {
           [this](const DiagReport& before, const DiagReport& after) {
             return node_records_.Monitor().OnDiagReport(before, after, *node_);
           },
-      .save = std::bind_front(&RecordWriter::SaveDiagRun, &node_records_.Writer()),
+      .save =
+          [this](const DiagReport& report, wire::SpeedBaselines baselines) {
+            node_records_.Writer().SaveDiagRun(report, std::move(baselines));
+            repairs_.OnDiagReport(report);
+          },
       .audit =
           [this](const std::string& run_id, std::vector<ChangeRecord> verdicts, net::Task done) {
             controller_.Record({.who = "agent", .instructions = {{Action::kDiagResult, run_id}}},
                                std::move(verdicts), [done = std::move(done)](bool) { done(); });
           },
+  };
+}
+
+RepairHooks Agent::HooksForRepairs() {
+  return {
+      .latest_node = [this]() -> const Node& { return *node_; },
+      .publish_soon = [this] { PublishSoon(); },
+      .permit = std::bind_front(&FleetSession::PermitForRepairs, &fleet_session_),
+      .awaits_links =
+          [this](const Gpu& gpu) { return node_records_.Monitor().AwaitsLinks(*node_, gpu); },
+      .command_is_running = [this] { return controller_.IsWorking(); },
+      .submit =
+          [this](const Command& command, ReceiptCallback done) {
+            controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
+          },
+      .cancel_test = [this](const std::string& run_id) { diag_runs_.Cancel(run_id); },
+      .audit =
+          [this](Command command, ChangeRecord change) {
+            controller_.Record(std::move(command), {std::move(change)}, [](bool) {});
+          },
+      .end_holders = [](const auto&...) {},
   };
 }
 
@@ -406,6 +443,7 @@ void Agent::ApplyConfig() {
       node_records_.IsPersistent() && !config_.policy.disabled.Has(Collector::kNetwork),
       config_.interval);
   reconciler_.Configure(config_.policy.control.settings);
+  repairs_.Configure(config_.policy.repair);
   fleet_session_.Records().SetSendsUserNames(config::SendsUserNames(config_, privacy_));
   fleet_session_.LoadEnrolment();
 }
@@ -415,6 +453,7 @@ void Agent::ReapChildren() {
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
     sampler_.OnChildExit(pid, status);
     diag_runs_.OnChildExit(pid);
+    repairs_.OnChildExit(pid, status);
     node_records_.Feed().OnChildExit(pid, status);
   }
 }

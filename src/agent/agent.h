@@ -27,6 +27,7 @@
 #include "agent/jobs/pod_claims.h"
 #include "agent/jobs/process_table.h"
 #include "agent/node_records.h"
+#include "agent/repair/repair_runner.h"
 #include "agent/sampling/fast_sampling.h"
 #include "agent/sampling/sampler.h"
 #include "agent/snapshot_writer.h"
@@ -43,6 +44,7 @@ struct AgentSetup {
   std::string runtime_dir;
   std::string pin_file;  ///< Records which card each GPU index in the config stands for.
   std::string detach_file;
+  std::string repair_file;
   // The next four paths are empty for an on-demand agent, which stores nothing.
   std::string database;
   std::string journal;  ///< The database of the audit log.
@@ -107,6 +109,7 @@ class Agent {
   void ApplyConfig();
   ControllerHooks HooksForController();
   DiagRunHooks HooksForDiagRuns();
+  RepairHooks HooksForRepairs();
   void Serve(Fd listener);
   net::HttpResponse Respond(const net::HttpRequest& request);
   void RestartIdleTimer();
@@ -140,6 +143,7 @@ class Agent {
   PortWatcher ports_;
   Controller controller_;
   DiagRuns diag_runs_;
+  RepairRunner repairs_;
   SettingsReconciler reconciler_;
   FleetSession fleet_session_;
   std::shared_ptr<const Node> node_;

@@ -119,6 +119,7 @@ Result<AgentSetup> MakeSetup(const config::Config& config, AgentMode mode) {
   // A simulation must never pin the real filter to cards that do not exist, nor detach real ones.
   setup.pin_file = StateFile(config, mode, "/pins" + suffix + ".json");
   setup.detach_file = StateFile(config, mode, "/detached" + SuffixOfScenario(config.simulate));
+  setup.repair_file = StateFile(config, mode, "/repairs" + SuffixOfScenario(config.simulate));
   return setup;
 }
 

@@ -6,6 +6,7 @@
 #include "config/health_section.h"
 #include "config/kube_section.h"
 #include "config/prices_section.h"
+#include "config/repair_section.h"
 #include "model/host_list.h"
 
 namespace gpuward::config {
@@ -56,6 +57,8 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
     TRY(ApplyHealth(*health, policy.health));
   if (const DocumentValue* control = section.Find("control"))
     TRY(ApplyControl(*control, policy.control));
+  if (const DocumentValue* repair = section.Find("repair"))
+    TRY(ApplyRepair(*repair, policy.repair));
   if (const DocumentValue* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
   if (const DocumentValue* jobs = section.Find("jobs")) TRY(ApplyJobs(*jobs, policy));
   if (const DocumentValue* privacy = section.Find("privacy")) {
@@ -75,7 +78,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
 
 Result<bool> MatchesNode(const DocumentValue& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
-                       "history", "control", "fleet", "jobs"}));
+                       "history", "control", "fleet", "jobs", "repair"}));
   const DocumentValue* name = entry.Find("name");
   if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -146,7 +149,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
   }
   std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
                                      "privacy", "health",  "history", "control", "nodes",
-                                     "fleet",   "prices",  "jobs"};
+                                     "fleet",   "prices",  "jobs",    "repair"};
   for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }

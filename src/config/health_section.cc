@@ -69,6 +69,8 @@ Result<ThresholdRule> ReadThreshold(const DocumentValue& entry) {
   return threshold;
 }
 
+}  // namespace
+
 Result<std::vector<std::string>> ReadCommand(const DocumentValue& list) {
   constexpr const char* kExample = "write it like [/usr/local/bin/notify, --channel, gpus]";
   std::vector<std::string> command;
@@ -81,8 +83,6 @@ Result<std::vector<std::string>> ReadCommand(const DocumentValue& list) {
   }
   return command;
 }
-
-}  // namespace
 
 Result<> ApplyHealth(const DocumentValue& section, HealthPolicy& policy) {
   TRY(section.AllowOnly({"thresholds", "clear_after", "hotter_for", "harmless_xids", "on_change"}));

@@ -86,7 +86,8 @@ Result<> CheckSelectors(const DocumentValue& value) {
 
 Result<> CheckValueTypes(const DocumentValue& value) {
   for (const DocumentValue& child : value.children) TRY(CheckValueTypes(child));
-  if (value.key == "action" || value.key == "on_change") return CheckFreeText(value);
+  if (value.key == "action" || value.key == "on_change" || value.key == "reboot_command")
+    return CheckFreeText(value);
   for (const std::string* text : {&value.key, &value.text}) {
     if (const Result<> plain = CheckNoHiddenSpace(*text); !plain)
       return BadInput(value.Place() + ": " + plain.error().message, plain.error().hint);

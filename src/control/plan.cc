@@ -121,8 +121,14 @@ Result<> CheckUse(const PlanStep& step, const CheckContext& context) {
   const std::string use = DescribeUse(step.gpu, context.command.job,
                                       IsForPartition(step) ? std::nullopt : step.setting.processes);
   if (use.empty()) return {};
-  return Fail(ErrorCode::kInUse, fmt::format("cannot apply {}: {}", Describe(step), use),
-              "wait until the GPU is free, or pass --force");
+  // Waiting does not help if the GPU counts as in use only because it cannot be read.
+  const bool is_unreadable = !IsUp(step.gpu) && step.gpu.claims.empty();
+  return Fail(
+      ErrorCode::kInUse,
+      fmt::format("cannot apply {}: {}", Describe(step),
+                  is_unreadable ? "it gives no readings, so its processes cannot be listed" : use),
+      is_unreadable ? "no job holds the GPU; run `gpuward repair` for it, or pass --force"
+                    : "wait until the GPU is free, or pass --force");
 }
 
 /// Fills in the step's change. A step that has nothing left to do gets its final outcome.

@@ -51,6 +51,19 @@ std::optional<NvidiaInstall> FindNvidiaInstall(const std::string& sysroot,
   return std::nullopt;
 }
 
+// Every layout has the program in the `bin` beside one of the library's parent directories.
+std::string FindNvidiaSmi(const std::string& sysroot, const std::string& nvml) {
+  const std::string prefix = PathUnder(sysroot, "/");
+  if (!nvml.starts_with(prefix)) return {};
+  std::string directory = "/" + nvml.substr(prefix.size());
+  while (!directory.empty()) {
+    directory.resize(directory.rfind('/'));
+    const std::string program = RealPathUnder(sysroot, directory + "/bin/nvidia-smi");
+    if (!program.empty()) return PathUnder(sysroot, program);
+  }
+  return {};
+}
+
 std::vector<int> UsableGpuMinors(const std::string& root) {
   std::vector<int> minors = NumberedEntries(root + "/dev", "nvidia");
   std::erase_if(minors, [&](int minor) {

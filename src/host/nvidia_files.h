@@ -18,6 +18,10 @@ struct NvidiaInstall {
 /// distributions and the GPU Operator use. `sysroot` is where this process sees the host's "/".
 std::optional<NvidiaInstall> FindNvidiaInstall(const std::string& sysroot, const std::string& root);
 
+/// Returns the nvidia-smi of the driver whose NVML is at `nvml`, or an empty string. Both paths
+/// include `sysroot`.
+std::string FindNvidiaSmi(const std::string& sysroot, const std::string& nvml);
+
 /// Returns the N of each /dev/nvidiaN under `root` that this process may open. It opens none.
 std::vector<int> UsableGpuMinors(const std::string& root);
 

@@ -253,6 +253,8 @@ constexpr auto kGpuChecks = std::to_array<HealthCheck>({
      "leftover_process over_share:*", All<Reports<Metric::kRunningProcesses>, RunningAgent>},
     {"diagnostics", kDriver, kExtra, "no failure of a `gpuward diag` test is outstanding", "diag_*",
      All<RunningAgent, Tested>},
+    {"repairs", kDriver, kExtra, "no repair keeps the GPU out of service", "in_repair not_repaired",
+     RunningAgent},
 });
 
 constexpr auto kNodeChecks = std::to_array<HealthCheck>({

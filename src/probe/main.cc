@@ -32,13 +32,22 @@ std::string LibraryFor(Vendor vendor, const std::string& library, const std::str
   return install ? PathUnder(sysroot, install->nvml) : library;
 }
 
+/// gpuward's image has no nvidia-smi, so in a container the host's program is used. The dynamic
+/// loader cannot find the host's NVML for that program either, unless it is preloaded.
+nvidia::ResetTool ResetToolFor(const std::string& tool, const std::string& library,
+                               const std::string& sysroot) {
+  if (!tool.empty() || sysroot == "/") return {.path = tool};
+  return {.path = FindNvidiaSmi(sysroot, library), .preload = library};
+}
+
 /// Serves the agent with a vendor's controls if `tool` is set, and otherwise with its driver.
 void ServeVendor(Vendor vendor, const std::string& library, const drm::HostPaths& paths,
                  const char* tool) {
   switch (vendor) {
     case Vendor::kNvidia:
       if (tool) {
-        ServeControls(*nvidia::MakeControls(library, tool), kChannelFd);
+        ServeControls(*nvidia::MakeControls(library, ResetToolFor(tool, library, paths.sysroot)),
+                      kChannelFd);
       } else {
         Serve(*nvidia::MakeDriver(library, paths.sysroot), kChannelFd);
       }

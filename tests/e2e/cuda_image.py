@@ -29,6 +29,22 @@ def write_libcuda(folder, version, supported=None):
     (folder / "libcuda.so.1").symlink_to(library.name)
 
 
+def write_nvidia_smi(program):
+    """Like NVIDIA's program, it opens NVML by name. It then has the simulator do the reset."""
+    source = """
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(int count, char** arguments) {
+            if (!dlopen("libnvidia-ml.so.1", RTLD_NOW)) return puts("NVML is not found");
+            unsetenv("LD_PRELOAD");
+            return execvp("gpuward-sim", arguments);
+        }
+    """
+    compile_c(source, program)
+
+
 def write_image(root, compat_version=None, supported=None):
     """An image with glibc, ldconfig and /cuda-version, which prints the version of its libcuda."""
     source = """

@@ -189,6 +189,11 @@ COMMANDS = {
     "docs/kubernetes-sharing.md": {"kubectl": CLUSTER},
     "docs/library.md": {"pip install": NotRun("test_python.py builds and installs the wheel")},
     "docs/prometheus.md": {"gpuward agent": Ends("http://"), "curl": Ends("^gpuward_gpu_up")},
+    "docs/repair.md": {
+        "gpuward repair --gpu 1 --dry-run": Ends("reset the GPU"),
+        "gpuward repair --gpu 1": Ends("repaired"),
+        "gpuward repair list": Ends("back in service"),
+    },
     "docs/simulator.md": {
         "gpuward agent --background": Ends("serving http"),
         "gpuward sim fault": Ends(r"\A\Z"),
@@ -282,6 +287,12 @@ def for_diag(terminal, fleet):
     terminal.instead["--duration 2h"] = "--duration 1s --only stress"
 
 
+def for_repair(terminal, fleet):
+    terminal.node.config.write_text("repair: {test: quick}")
+    with_agent(terminal, fleet, "old-driver")
+    terminal.node.sim("idle")
+
+
 def for_fleet(terminal, fleet):
     """One host is both the server and gpu01. gpu02 joins with the same command and token file."""
     node = terminal.node
@@ -364,6 +375,7 @@ SCENES = {
     "docs/health.md": for_health,
     "docs/kubernetes.md": with_no_agent,
     "docs/prometheus.md": with_no_agent,
+    "docs/repair.md": for_repair,
     "docs/simulator.md": for_simulator,
     "docs/top.md": with_fleet,
     "docs/web.md": for_web,

@@ -13,7 +13,7 @@ from manual import column, names_in_column
 EXAMPLES = {"xid_N": "xid_79", "sxid_N": "sxid_20034"}
 # These come from the config, a scheduler or a test, and their own suites provoke them.
 NOT_SIMULATED = {"threshold_KEY", "settings_drift", "leftover_process", "over_share", "vanished"}
-NOT_SIMULATED |= {"diag_TEST"}
+NOT_SIMULATED |= {"diag_TEST", "in_repair", "not_repaired"}
 CODES = {
     EXAMPLES.get(code, code).partition(":")[0] for code in names_in_column("docs/health.md", "Code")
 } - NOT_SIMULATED

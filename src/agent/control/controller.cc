@@ -38,6 +38,10 @@ bool MustBeStored(const Command& command) {
   return !command.HasTrait(&ActionTraits::runs_unrecorded) && command.who != kGpuOperator;
 }
 
+bool IsAboutRepairs(const Command& command) {
+  return command.Has(kRepair) || command.Has(kRepairCancel);
+}
+
 bool HasStartedRun(const std::optional<Receipt>& receipt) {
   return receipt && receipt->command.Has(kDiag) && !receipt->command.dry_run &&
          !receipt->changes.empty();
@@ -238,6 +242,7 @@ Result<CommandPlan> Controller::DraftFor(const Command& command) const {
   CommandPlan plan = TRY(DraftPlan(targets, TRY(config::ParseInstructions(command.instructions))));
   if (node_step && !targets.empty()) plan.push_back(*node_step);
   if (command.Has(kDiag)) DescribeRun(TRY(PlanRun(command, node)).report, plan);
+  if (IsAboutRepairs(command)) TRY(hooks_.plan_repairs(plan, command));
   return plan;
 }
 
@@ -346,6 +351,10 @@ net::Coroutine Controller::Execute(QueuedCommand queued, CommandPlan plan) {
   probes_->Stop();
   for (PlanStep& step : plan) UpdateHealth(step, command);
   StartOrCancelRun(plan, command);
+  if (IsAboutRepairs(command)) {
+    co_await net::Until(
+        [&](net::Task done) { hooks_.start_or_cancel_repairs(plan, command, std::move(done)); });
+  }
   hooks_.set_detached(detached);
   ReadChanges();
 

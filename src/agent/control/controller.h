@@ -51,6 +51,10 @@ struct ControllerHooks {
   /// Is called for an operator's `health clear`, and never for a reset.
   std::function<void(const std::string& uuid)> clear_lasting_findings;
 
+  // These two are `RepairRunner::PlanCommand` and `RepairRunner::ApplyCommand`.
+  std::function<Result<>(CommandPlan&, const Command&)> plan_repairs;
+  std::function<void(CommandPlan&, const Command&, net::Task)> start_or_cancel_repairs;
+
   // These three are the methods of `DiagRuns` that have the same names.
   std::function<Result<DiagReport>(const Command&)> start_run;
   std::function<bool(const std::string& id)> cancel_run;

@@ -159,6 +159,8 @@ class ControllerTest : public testing::Test {
             .accept_links = [](const auto&...) { return false; },
             .clear_lasting_findings =
                 [this](const std::string& uuid) { health_calls.push_back("new start " + uuid); },
+            .plan_repairs = {},
+            .start_or_cancel_repairs = {},
             .start_run = {},
             .cancel_run = {},
             .give_way = [](const auto&, const auto&, const auto& done) { done(false); },

@@ -76,6 +76,12 @@ std::string FleetSession::ConnectionWarning() const {
   return why.empty() ? "" : std::string(kNotConnectedPrefix) + why;
 }
 
+std::optional<RepairPermit> FleetSession::PermitForRepairs() const {
+  if (IsConnected()) return repair_permit_;
+  if (setup_.enrolment_file.empty() || !Exists(setup_.enrolment_file)) return std::nullopt;
+  return RepairPermit{.refusal = "the node cannot reach its server"};
+}
+
 void FleetSession::OnPublished(std::shared_ptr<const Node> node) {
   node_ = std::move(node);
   if (HasUnreportedChange()) fleet_connection_.ReportSoon();
@@ -133,6 +139,7 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
     std::vector<Gpu> expected;
     known_to_server_.clear();
     last_report_ = {};
+    repair_permit_ = {};
     setup_.set_job_verdicts({});
     for (const GpuSummary& gpu : message.welcome->expected_gpus) {
       if (!accepted_losses_.contains(gpu.identity.uuid))
@@ -148,6 +155,7 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
   if (message.drained) setup_.set_drained(*message.drained);
   for (const CardFaults& card : message.card_faults) setup_.set_card_faults(card);
   if (message.job_verdicts) setup_.set_job_verdicts(*message.job_verdicts);
+  if (message.repair_permit) repair_permit_ = *message.repair_permit;
   if (message.dispatch) RunCommand(*message.dispatch);
   if (message.query) AnswerQuery(*message.query);
   if (!message.stored_receipt_ids.empty()) MarkSent(message.stored_receipt_ids);

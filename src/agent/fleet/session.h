@@ -49,6 +49,9 @@ class FleetSession {
   bool IsConnected() const { return fleet_connection_.IsConnected(); }
   RecordSender& Records() { return record_sender_; }
 
+  /// Returns the answer of the fleet's breaker, or nothing if the node belongs to no fleet.
+  std::optional<RepairPermit> PermitForRepairs() const;
+
   /// Returns the warning that an enrolled node cannot connect, or else an empty string.
   std::string ConnectionWarning() const;
 
@@ -78,6 +81,7 @@ class FleetSession {
   std::string load_error_;
   std::shared_ptr<const Node> node_;
   NodeSummary last_report_;
+  RepairPermit repair_permit_;
   std::set<std::string> known_to_server_;  // The UUIDs of the GPUs that the server expects.
   // GPUs whose loss was accepted before this agent started, and which the server may still expect.
   std::set<std::string> accepted_losses_;

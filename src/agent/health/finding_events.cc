@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "agent/health/peers/odd_settings.h"
+#include "model/repair_findings.h"
 
 namespace gpuward::agent {
 namespace {
@@ -12,7 +13,8 @@ FaultCause CauseOf(const HealthReason& reason) {
   // The only notice about a port is that somebody has switched it off.
   if (reason.severity == Health::kOk && reason.code.starts_with("port_"))
     return FaultCause::kUnknown;
-  if (reason.code.starts_with(kDiffersPrefix)) return FaultCause::kUnknown;
+  if (reason.code.starts_with(kDiffersPrefix) || IsRepairFinding(reason.code))
+    return FaultCause::kUnknown;
   if (reason.severity == Health::kOk || reason.code == kLeftoverCode)
     return FaultCause::kApplication;
   for (const std::string_view other : {"threshold_", "driver_", "not_permitted", "slow_driver",

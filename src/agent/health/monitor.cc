@@ -8,6 +8,7 @@
 #include "agent/health/repeat_offenders.h"
 #include "model/allocation.h"
 #include "model/peers.h"
+#include "model/repair_findings.h"
 
 namespace gpuward::agent {
 namespace {
@@ -60,6 +61,21 @@ bool HealthMonitor::AcceptLinks(const std::string& uuid, bool despite_peers,
   how_cleared_[uuid] = how;
   changed_ = true;
   return true;
+}
+
+bool HealthMonitor::AwaitsLinks(const Node& node, const Gpu& gpu) const {
+  const auto record = std::ranges::find(record_.gpus, gpu.identity.uuid, UuidOf);
+  return record != record_.gpus.end() && link_checks_.AreSettling(node, gpu) &&
+         gpu.sample.readings[Metric::kActiveLinks].value_or(0) < record->expected_links;
+}
+
+std::vector<std::string> HealthMonitor::GpusWithdrawnByRepairs() const {
+  std::vector<std::string> uuids;
+  for (const GpuHealthRecord& record : record_.gpus) {
+    if (std::ranges::any_of(record.raised_findings, IsRepairFinding, &HealthReason::code))
+      uuids.push_back(UuidOf(record));
+  }
+  return uuids;
 }
 
 bool HealthMonitor::AdvanceKernelSequence(std::uint64_t sequence) {
@@ -124,6 +140,9 @@ void HealthMonitor::AnnotateGpu(const ErrorReports::Round& round, Gpu& gpu) {
     AddReason(gpu, std::move(reason));
   const CardFaults& elsewhere = faults_elsewhere_[gpu.identity.uuid];
   changed_ = TrackFatalFaults(node, gpu, record, record_, elsewhere) || changed_;
+  // This finding comes last, so that a fault of the same severity stays the GPU's first reason.
+  if (const auto found = repair_findings_.find(gpu.identity.uuid); found != repair_findings_.end())
+    AddReason(gpu, found->second);
 
   gpu.xids = boot.xids;
   Reading& last_xid = gpu.sample.readings[Metric::kLastXid];

@@ -46,6 +46,16 @@ class HealthMonitor {
   /// Applies `LinkChecks::Accept` to the GPU with this UUID.
   bool AcceptLinks(const std::string& uuid, bool despite_peers, const std::string& how);
 
+  /// Whether the GPU has just started, and lacks links that it has had.
+  bool AwaitsLinks(const Node& node, const Gpu& gpu) const;
+
+  /// Sets the findings by which repairs keep GPUs out of service in the next `Annotate`.
+  void SetRepairFindings(std::map<std::string, HealthReason> by_uuid) {
+    repair_findings_ = std::move(by_uuid);
+  }
+  /// Returns the UUIDs of the GPUs that had such a finding in the last round.
+  std::vector<std::string> GpusWithdrawnByRepairs() const;
+
   /// Marks the kernel log's record with this number as read. Returns false if that record, or a
   /// later one, had been read before.
   bool AdvanceKernelSequence(std::uint64_t sequence);
@@ -100,8 +110,9 @@ class HealthMonitor {
   NodeMonitor node_monitor_;
   LinkChecks link_checks_;
   ErrorReports reports_;
-  std::map<std::string, std::string> how_cleared_;      // The key is the GPU's UUID.
-  std::map<std::string, CardFaults> faults_elsewhere_;  // The key is the GPU's UUID.
+  std::map<std::string, std::string> how_cleared_;       // The key is the GPU's UUID.
+  std::map<std::string, CardFaults> faults_elsewhere_;   // The key is the GPU's UUID.
+  std::map<std::string, HealthReason> repair_findings_;  // The key is the GPU's UUID.
   std::vector<std::string> forgotten_;
   WallTime annotated_at_;
   std::optional<std::chrono::nanoseconds> first_round_at_;

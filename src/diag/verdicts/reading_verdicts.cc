@@ -6,6 +6,7 @@
 #include "base/text/strings.h"
 #include "control/diag_plan.h"
 #include "model/health_checks.h"
+#include "model/repair_findings.h"
 
 namespace gpuward::diag {
 namespace {
@@ -102,7 +103,7 @@ TestResult HealthResult(const Node& before, const Node& after, const DeviceDiagn
   std::ranges::transform(device.tests, tests.begin(), &TestResult::test);
   std::vector<HealthReason> findings = gpu->reasons;
   std::erase_if(findings, [&](const HealthReason& finding) {
-    return IsFindingOfTests(finding.code, tests) ||
+    return IsFindingOfTests(finding.code, tests) || IsRepairFinding(finding.code) ||
            (IsThreshold(finding) &&
             !HasReason(*FindGpu(before.gpus, device.gpu_uuid), finding.code));
   });

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <cstdlib>
+
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "probe/nvidia/mig_controls.h"
@@ -33,7 +35,7 @@ ComputeMode ModeOf(const Instruction& instruction) {
 
 class NvidiaControls final : public VendorControls {
  public:
-  NvidiaControls(std::string library, std::string tool)
+  NvidiaControls(std::string library, ResetTool tool)
       : library_(std::move(library)), tool_(std::move(tool)) {}
   ~NvidiaControls() override {
     if (nvml_) nvml_->Shutdown();
@@ -41,9 +43,10 @@ class NvidiaControls final : public VendorControls {
 
   SettingState Read(const Identity& gpu, const Instruction& instruction) override {
     if (instruction.action == kReset) {
-      if (!tool_.empty()) return {};
+      if (!tool_.path.empty()) return {};
       return {Error{ErrorCode::kNotSupported,
-                    "NVML cannot reset a GPU, and nvidia-smi is not on the agent's PATH"}};
+                    "NVML cannot reset a GPU, and nvidia-smi is neither on the agent's PATH nor "
+                    "beside the host's driver"}};
     }
     const Result<Device> device = Find(gpu);
     Result<SettingState> setting =
@@ -199,7 +202,8 @@ class NvidiaControls final : public VendorControls {
   Result<> Reset(const Identity& gpu) const {
     const Fd output(memfd_create("output", MFD_CLOEXEC));
     const std::string& name = gpu.uuid == UuidFromPci(gpu) ? gpu.pci_address : gpu.uuid;
-    const Result<pid_t> pid = Spawn({.arguments = {tool_, "--gpu-reset", "--id=" + name},
+    if (!tool_.preload.empty()) setenv("LD_PRELOAD", tool_.preload.c_str(), 1);
+    const Result<pid_t> pid = Spawn({.arguments = {tool_.path, "--gpu-reset", "--id=" + name},
                                      .output = output.Get(),
                                      .errors = output.Get(),
                                      .dies_with_parent = true});
@@ -212,13 +216,13 @@ class NvidiaControls final : public VendorControls {
   }
 
   std::string library_;
-  std::string tool_;
+  ResetTool tool_;
   std::optional<NvmlLibrary> nvml_;
 };
 
 }  // namespace
 
-std::unique_ptr<VendorControls> MakeControls(std::string library, std::string tool) {
+std::unique_ptr<VendorControls> MakeControls(std::string library, ResetTool tool) {
   return std::make_unique<NvidiaControls>(std::move(library), std::move(tool));
 }
 

@@ -8,7 +8,12 @@
 
 namespace gpuward::probe::nvidia {
 
-/// `tool` is the path of nvidia-smi, which a reset needs. It is empty if nvidia-smi is missing.
-std::unique_ptr<VendorControls> MakeControls(std::string library, std::string tool);
+/// The program nvidia-smi, which a reset needs.
+struct ResetTool {
+  std::string path;          ///< It is empty if the program is missing.
+  std::string preload = {};  ///< The NVML to load into the program, if it cannot find its own.
+};
+
+std::unique_ptr<VendorControls> MakeControls(std::string library, ResetTool tool);
 
 }  // namespace gpuward::probe::nvidia

@@ -55,6 +55,11 @@ tests:
       - {series: 'gpuward_gpu_health{uuid="wrong", state="failed"}', values: 1x70}
       - {series: 'gpuward_gpu_finding{uuid="wrong", code="diag_fp32", severity="failed"}', values: 1x70}
       - {series: 'gpuward_gpu_finding{uuid="wrong", code="diag_bf16", severity="failed"}', values: 1x70}
+      - {series: 'gpuward_gpu_health{uuid="withdrawn", state="failed"}', values: 1x70}
+      - {series: 'gpuward_gpu_finding{uuid="withdrawn", code="in_repair", severity="failed"}', values: 1x70}
+      - {series: 'gpuward_gpu_health{uuid="waiting", state="failed"}', values: 1x70}
+      - {series: 'gpuward_gpu_finding{uuid="waiting", code="in_repair", severity="failed"}', values: 1x70}
+      - {series: 'gpuward_gpu_finding{uuid="waiting", code="xid_48", severity="failed"}', values: 1x70}
       - {series: 'gpuward_gpu_health{uuid="a", state="failed"}', values: 1x70}
       - {series: 'gpuward_gpu_finding{uuid="a", code="fabric_not_started", severity="failed"}', values: 1x70}
       - {series: 'gpuward_gpu_health{uuid="b", state="failed"}', values: 1x70}
@@ -72,6 +77,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="GpuNeedsReplacement", uuid="lemon"}', value: 1}
           - {labels: '{alertname="GpuFailedTest", uuid="wrong"}', value: 1}
+          - {labels: '{alertname="GpuFailed", uuid="waiting"}', value: 1}
           - {labels: '{alertname="GpuFabricFailed"}', value: 1}
           - {labels: '{alertname="GpuLinkDown", uuid="link"}', value: 1}
           - {labels: '{alertname="GpuMemoryDegrading", uuid="spares"}', value: 1}

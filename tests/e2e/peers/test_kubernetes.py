@@ -7,7 +7,7 @@ import time
 
 import pytest
 from builds import needs_release_build
-from cuda_image import COMPAT, write_image, write_libcuda
+from cuda_image import COMPAT, write_image, write_libcuda, write_nvidia_smi
 from fleet import Server
 from harness import BUILD, GIB, ROOT, needs_root, until, value_for
 from peers.cluster import DEPLOY, NODE, NODE_ADDRESS, drm_files, nvidia_files
@@ -263,6 +263,7 @@ def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
     # The host has a driver and NVIDIA's runtime as the GPU Operator installs them. Pods run under
     # plain runc, and /run is noexec, as it is on Debian and Ubuntu.
     write_libcuda(cluster.dir / "driver", "570.86.15")
+    write_nvidia_smi(cluster.dir / "nvidia-smi")
     simulation = "/run/gpuward/driver-sim"
     library = "/run/nvidia/driver/usr/lib64/libnvidia-ml.so"
     script = f"""
@@ -272,6 +273,7 @@ def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
         ln -s libnvidia-ml.so.570.86.15 {library}.1
         cp -a {simulation}/nodes/dev/. /dev
         cp -a {cluster.dir}/driver/. /run/nvidia/driver/usr/lib64
+        install -D {cluster.dir}/nvidia-smi /run/nvidia/driver/usr/bin/nvidia-smi
         mount -t tmpfs tmpfs /usr/local
         install -D /dev/null /usr/local/nvidia/toolkit/nvidia-container-runtime
         mount --bind /run/gpuward /run/gpuward
@@ -291,6 +293,10 @@ def test_with_helm_the_pod_finds_the_hosts_driver_and_workloads_get_it(cluster):
     cluster.kubectl("-n", "gpuward", "set", "env", "ds/gpuward", f"GPUWARD_SIM_DIR={simulation}")
     cluster.roll_out()
     cluster.await_allocatable({GPU: 6} | TELEMETRY)
+
+    cluster.gpuward("sim", "idle")
+    until(lambda: not cluster.gpus()[1]["processes"])
+    assert json.loads(cluster.gpuward("reset", "--gpu=1", "--json"))["outcome"] == "done"
 
     # Its own image has no NVML, so a gpuward in a workload's pod can only find the one from CDI.
     pod = cluster.manifest(

@@ -39,13 +39,17 @@ groups:
             gpuward_gpu_finding{code=~"fabric_not_started|fabric_failed|fabric_unhealthy"}
           unless on (job, instance, uuid)
             gpuward_gpu_finding{code=~"diag_.*"}
+          unless on (job, instance, uuid) (
+            gpuward_gpu_finding{code="in_repair"}
+            unless on (job, instance, uuid) gpuward_gpu_finding{severity="failed", code!="in_repair"}
+          )
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: 'GPU {{ $labels.gpu }} on {{ or $labels.node $labels.instance }} has failed'
           description: >-
             Run `gpuward health --gpu {{ $labels.uuid }}` on the node for the reason and its cure.
-            Most often that is to let its jobs end, then run `gpuward reset --gpu {{ $labels.uuid }}`.
+            Most often that is `gpuward repair --gpu {{ $labels.uuid }}`.
 
       # Findings, since a counter misses errors from before its first scrape and knows no `clear`.
       - alert: GpuUncorrectedErrors

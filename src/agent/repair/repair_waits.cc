@@ -1,0 +1,111 @@
+#include "agent/repair/repair_waits.h"
+
+#include <algorithm>
+
+#include "agent/repair/remedies.h"
+#include "control/plan.h"
+
+namespace gpuward::agent {
+namespace {
+
+using enum RepairStep;
+
+constexpr std::string_view kDetached = "the agent is detached from the GPU's driver";
+
+bool IsDrained(const DrainStatus& drain) {
+  return drain.state == SchedulerState::kDrainedByGpuward ||
+         drain.state == SchedulerState::kDrainedByOthers;
+}
+
+bool AnyIsAt(const RepairStates& all, RepairStep step) {
+  return std::ranges::any_of(all, [&](const RepairState& s) { return s.repair.step == step; });
+}
+
+bool AnyIsUnderTest(const RepairStates& all) {
+  return std::ranges::any_of(all, [](const RepairState& state) {
+    return state.repair.step == kTesting && !state.command_id.empty();
+  });
+}
+
+bool HasFinding(const Gpu& gpu, std::string_view code) {
+  return HasReason(gpu, code) || std::ranges::count(gpu.notices, code, &HealthReason::code) > 0;
+}
+
+}  // namespace
+
+std::string WaitForPermit(const Repair& repair, const RepairContext& context) {
+  const std::optional<RepairPermit>& permit = context.permit;
+  if (!permit || repair.skips_breaker || std::ranges::count(permit->repair_ids, repair.id) > 0)
+    return {};
+  return permit->refusal.empty() ? "the server has not answered yet" : permit->refusal;
+}
+
+std::string WaitForDrain(const DrainStatus& drain) {
+  // TORQUE's own health script takes the node offline, and the agent cannot ask whether it has.
+  if (drain.scheduler == Scheduler::kNone || drain.scheduler == Scheduler::kTorque ||
+      IsDrained(drain))
+    return {};
+  return drain.problem.empty() ? "the scheduler has not drained the node yet" : drain.problem;
+}
+
+std::string WaitForConsent(const Repair& repair, const Gpu& gpu, const RepairContext& context) {
+  const DrainStatus& drain = context.node.drain;
+  if (std::string wait = WaitForPermit(repair, context); !wait.empty()) return wait;
+  if (std::string wait = WaitForDrain(drain); !wait.empty()) return wait;
+  if (std::ranges::any_of(GpusNeededBy(repair, gpu, context.node),
+                          [](const Gpu* needed) { return IsDetached(*needed); }))
+    return std::string(kDetached);
+  if (repair.automatic && repair.remedy == Remedy::kReboot &&
+      (drain.by_operator || drain.state == SchedulerState::kDrainedByOthers))
+    return "somebody has drained the node and may be working on it, so it is not rebooted";
+  return {};
+}
+
+std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const RepairStates& all,
+                          const RepairContext& context) {
+  const Repair& repair = state.repair;
+  const bool reboots = repair.remedy == Remedy::kReboot;
+  if (AnyIsAt(all, kResetting) || AnyIsUnderTest(all) || (!reboots && AnyIsAt(all, kRebooting)))
+    return "the repair of another GPU goes first";
+  if (std::string wait = WaitForConsent(repair, gpu, context); !wait.empty()) return wait;
+  if (std::string use = DescribeUseOf(GpusNeededBy(repair, gpu, context.node)); !use.empty())
+    return use;
+  if (reboots && context.node.drain.has_jobs.value_or(false))
+    return "the scheduler still runs a job on the node";
+  return {};
+}
+
+std::string WaitForComeBack(const Gpu* gpu, const RepairContext& context) {
+  if (gpu && IsDetached(*gpu)) return std::string(kDetached);
+  if (!gpu || !IsUp(*gpu) || HasReason(*gpu, "sensors_failing")) return "the GPU gives no readings";
+  if (HasFinding(*gpu, "fabric_starting")) return "the GPU has not joined its fabric";
+  if (context.awaits_links(*gpu)) return "the GPU's links are not all up";
+  return {};
+}
+
+std::string WaitForTest(const Gpu& gpu, const RepairStates& all, const RepairContext& context) {
+  if (AnyIsAt(all, kResetting) || AnyIsAt(all, kRebooting))
+    return "the repair of another GPU goes first";
+  // The agent applies the config's settings after a reset, and each of them would stop the test.
+  if (context.command_is_running) return "another command is changing the GPUs";
+  const Gpu* const tested = &gpu;
+  return DescribeUseOf({&tested, 1});
+}
+
+std::vector<const Gpu*> GpusNeededBy(const Repair& repair, const Gpu& gpu, const Node& node) {
+  if (repair.remedy != Remedy::kReboot) return GpusResetWith(gpu, node);
+  std::vector<const Gpu*> all;
+  all.reserve(node.gpus.size());
+  for (const Gpu& each : node.gpus) all.push_back(&each);
+  return all;
+}
+
+std::string DescribeUseOf(std::span<const Gpu* const> gpus) {
+  for (const Gpu* gpu : gpus) {
+    const std::string use = IsUp(*gpu) ? DescribeUse(*gpu, "") : DescribeUse(*gpu, "", 0);
+    if (!use.empty()) return fmt::format("{} is not free: {}", DisplayName(*gpu), use);
+  }
+  return {};
+}
+
+}  // namespace gpuward::agent

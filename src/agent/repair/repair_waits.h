@@ -1,0 +1,33 @@
+// Says what a repair is waiting for. Each `WaitFor` function returns a clause for the repair's
+// message, or empty text if the repair may go on. The clauses name no user. These are pure
+// functions.
+#pragma once
+
+#include <span>
+
+#include "agent/repair/repair_state.h"
+
+namespace gpuward::agent {
+
+std::string WaitForPermit(const Repair& repair, const RepairContext& context);
+std::string WaitForDrain(const DrainStatus& drain);
+
+/// Covers all that stands before the remedy, except the jobs and the node's other repairs.
+std::string WaitForConsent(const Repair& repair, const Gpu& gpu, const RepairContext& context);
+/// Covers all that stands before the remedy.
+std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const RepairStates& all,
+                          const RepairContext& context);
+
+/// The GPU has come back from its remedy once it gives readings, and has its links and its fabric.
+/// `gpu` is null if the node does not list it.
+std::string WaitForComeBack(const Gpu* gpu, const RepairContext& context);
+std::string WaitForTest(const Gpu& gpu, const RepairStates& all, const RepairContext& context);
+
+/// Returns the GPUs that must be free before the repair's remedy is applied.
+std::vector<const Gpu*> GpusNeededBy(const Repair& repair, const Gpu& gpu, const Node& node);
+
+/// Says who uses the first of these GPUs that is not free. A GPU that gives no readings can run
+/// nothing, so only a scheduler's claim keeps it in use.
+std::string DescribeUseOf(std::span<const Gpu* const> gpus);
+
+}  // namespace gpuward::agent
