@@ -127,7 +127,8 @@ Result<> CheckUse(const PlanStep& step, const CheckContext& context) {
       ErrorCode::kInUse,
       fmt::format("cannot apply {}: {}", Describe(step),
                   is_unreadable ? "it gives no readings, so its processes cannot be listed" : use),
-      is_unreadable ? "no job holds the GPU; run `gpuward repair` for it, or pass --force"
+      is_unreadable ? "no job holds the GPU; pass --force to try a reset, or run `gpuward repair`, "
+                      "which can also reboot the node"
                     : "wait until the GPU is free, or pass --force");
 }
 

@@ -11,8 +11,6 @@ NODE = f"""
 every_gpu: {{values: {{ecc_enabled: 1, ecc_corrected_volatile_errors: 0}}}}
 gpus: [{{uuid: {UUID}}}, {{}}]
 """
-# A worker of a diagnostic run makes this call once it has a context.
-STALLED_CALL = "cuModuleLoadData"
 
 
 def start(node, *settings):
@@ -73,6 +71,15 @@ def occupy(node, gpu=0):
         node.sim("remove-process", f"--pid={process.pid}")
 
     return end
+
+
+def stall_tests(node, duration):
+    """A worker of a diagnostic run makes this call once it has a context."""
+    node.sim("latency", duration, "--call", "cuModuleLoadData")
+
+
+def is_return(event):
+    return (event["kind"], event["code"]) == ("cleared", "in_repair")
 
 
 def replace_reset_tool(node, script):
@@ -158,14 +165,14 @@ def test_a_repeat_offender_is_not_repaired_again(node):
     node.sim("xid", "48", "--gpu=0")
     assert "inspected or replaced" in repair_at(node, "failed", "keeps having fatal")["action"]
     assert sent(node, "reset") == ["done", "done"]
-    assert "no reset or reboot mends" in node.run("repair", "--gpu=0", status=1).stdout
+    assert "no reset or reboot mends" in node.run("repair", "--gpu=0", status=1).stderr
 
 
 @pytest.mark.parametrize("step", ["awaiting_jobs", "resetting", "testing"])
 def test_a_killed_agent_neither_repeats_a_reset_nor_returns_an_untested_gpu(node, step):
     start(node)
     fail(node)
-    node.sim("fault", "hang", "--call", STALLED_CALL, "--gpu=0")
+    stall_tests(node, "50s")
     has_reset = node.dir / "has-reset"
     if step == "awaiting_jobs":
         end_job = occupy(node)
@@ -181,16 +188,17 @@ def test_a_killed_agent_neither_repeats_a_reset_nor_returns_an_untested_gpu(node
 
     # Only a reset brings this counter back to 0.
     node.sim("set", "--gpu=0", "ecc_corrected_volatile_errors=5")
+    stall_tests(node, "0s")
     node.restart()
-    assert "in_repair" in node.codes()
     if step == "awaiting_jobs":
         end_job()
-    node.sim("clear")
     repair_at(node, "repaired")
     errors = node.gpus()[0]["metrics"]["ecc_corrected_volatile_errors"]
     assert errors == (0 if step == "awaiting_jobs" else 5)
     assert len(sent(node, "reset")) == 1
-    assert node.json("diag", "history")["runs"][-1]["verdict"] == "pass"
+    (passed,) = [run for run in node.json("diag", "history")["runs"] if run["verdict"] == "pass"]
+    returns = until(lambda: [e["time"] for e in node.events() if is_return(e)])
+    assert [time >= passed["end"] for time in returns] == [True]
 
 
 def test_a_reboot_waits_for_every_gpu_happens_once_and_is_followed_by_the_test(node):
@@ -238,7 +246,7 @@ def test_a_cancelled_repair_returns_the_gpu_only_if_nothing_has_been_done_to_it(
     assert node.codes() == []
 
     end_job()
-    node.sim("latency", "1s", "--call", STALLED_CALL, "--gpu=0")
+    stall_tests(node, "50s")
     node.run("repair", "--gpu=0", "--no-wait")
     repair_at(node, "testing", "is testing")
     node.run("repair", "cancel", "--gpu=0")
@@ -247,13 +255,19 @@ def test_a_cancelled_repair_returns_the_gpu_only_if_nothing_has_been_done_to_it(
 
 
 def test_the_advice_for_a_lost_gpu_without_a_job_leads_to_its_return(node):
-    start(node)
+    start(node, reboot_setting(node))
     node.sim("fault", "lost", "--gpu=0")
     node.gpus_when_health_is("lost", "ok")
     refusal = node.json("reset", "--gpu=0", status=1)
     assert "gpuward repair" in refusal["hint"]
     assert "wait" not in refusal["hint"]
-    node.run("repair", "--gpu=0")
+    node.run("repair", "--gpu=0", "--no-wait")
+    until(lambda: reboots(node))
+    node.stop()
+    node.sim("clear")
+    node.reboot()
+    node.restart()
+    repair_at(node, "repaired")
     assert node.codes() == []
 
 

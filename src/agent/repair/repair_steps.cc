@@ -121,7 +121,7 @@ void AdvanceToTest(RepairState& state, const Gpu* gpu, const RepairStates& all,
         fmt::format("the fault has outlasted the {}: {}", EnumName(repair.remedy), fault->message),
         AdviceAfterRemedy(state), context);
   } else if (fault = WorstFault(*gpu); fault && fault->since >= repair.step_since) {
-    FailRepair(state, now, "the GPU has failed its test: " + fault->message, fault->action);
+    FailRepair(state, now, "the GPU has failed its test: " + fault->message);
   } else if (state.tests_started >= kMaxTestStarts) {
     FailRepair(state, now, fmt::format("the test was interrupted {} times", state.tests_started));
   } else if (wait = WaitForTest(*gpu, all, context); !wait.empty()) {
@@ -230,10 +230,12 @@ void JudgeTest(RepairState& state, const DiagReport& report, const RepairContext
   } else if (worst->verdict == Verdict::kNotTested) {
     RetryTest(state, {.message = worst->message, .hint = worst->action}, now);
   } else if (worst->verdict != Verdict::kPass) {
+    // A failed test's own advice is to reset the GPU, which the repair has done already.
+    const bool has_advice = worst->verdict != Verdict::kFail && !worst->action.empty();
     FailRepair(state, now,
                fmt::format("the GPU has not passed the test {}: {}", EnumName(worst->test),
                            worst->message),
-               worst->action.empty() ? kHaveItChecked : worst->action);
+               has_advice ? worst->action : kHaveItChecked);
   } else if (const HealthReason* fault = WorstFault(*gpu)) {
     FailRepair(state, now, "the GPU has passed its test, but still has a fault: " + fault->message,
                fault->action);

@@ -193,6 +193,35 @@ def test_a_gpu_on_new_terms_waits_for_its_pod_which_is_not_disturbed(cluster):
     cluster.await_allocatable(without | {SHARED: 20})
 
 
+def test_a_fatal_xid_under_a_pod_leads_to_a_cordon_a_reset_a_test_and_a_new_pod(cluster):
+    def repair():
+        listed = json.loads(cluster.gpuward("repair", "list", "--json"))["repairs"]
+        return listed[0] if listed else {}
+
+    def is_cordoned():
+        return cluster.node()["spec"].get("unschedulable", False)
+
+    cluster.configure(CONFIG + "repair: {automatic: on, test: quick}")
+    cluster.await_allocatable(OFFERED)
+    cluster.gpuward("sim", "idle", "--gpu=0")
+    script = "until [ -e /tmp/end ]; do sleep 0.2; done"
+    struck = cluster.manifest("struck", {GPU: 1}, command=["sh", "-c", f"mkdir -p /tmp; {script}"])
+    struck["spec"]["restartPolicy"] = "Never"
+    cluster.start(struck)
+    until(lambda: cluster.gpus()[0]["claims"])
+
+    cluster.gpuward("sim", "xid", "48", "--gpu=0")
+    until(lambda: "pod default/struck holds it" in str(repair().get("message")))
+    assert is_cordoned()
+    cluster.apply(cluster.manifest("next", {GPU: 1}))
+    cluster.shell("struck", "touch /tmp/end")
+    until(lambda: cluster.get("pod", "next")["status"]["phase"] == "Running")
+    assert cluster.get("pod", "struck")["status"]["phase"] == "Succeeded"
+    assert (repair()["step"], repair()["remedy"], is_cordoned()) == ("repaired", "reset", False)
+    assert cluster.opened_by("next") == nvidia_files(cluster.gpus()[0])
+    cluster.kubectl("delete", "pods", "struck", "next")
+
+
 def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster):
     other = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "other"}}
     cluster.kubectl("create", "-f", "-", input=json.dumps(other))

@@ -145,3 +145,31 @@ def test_a_gpu_that_fails_the_epilogs_test_drains_the_node_until_it_passes(node,
     cluster.run(node.program, "diag", "--only=fp32")
     cluster.check_health()
     until(lambda: cluster.state() == ("idle", "none"))
+
+
+def test_a_fatal_xid_under_a_job_leads_to_a_drain_a_reset_a_test_and_a_new_job(node, start):
+    def repair():
+        return (node.json("repair", "list")["repairs"] or [{}])[0]
+
+    node.config.write_text("repair: {automatic: on, test: quick}")
+    cluster = start("gpus: [{minor: 0}]", "Name=gpu File=/dev/nvidia0\n")
+    struck = cluster.submit("gpu:1")
+    cluster.began(struck)
+    node.sim("xid", "48")
+    until(lambda: f"slurm job {struck} holds it" in str(repair().get("message")))
+    assert cluster.state()[0] == "draining"
+    following = cluster.submit("gpu:1")
+    cluster.finish(struck)
+    cluster.began(following)
+    assert (repair()["step"], repair()["remedy"]) == ("repaired", "reset")
+    assert "JobState=COMPLETED" in cluster.run("scontrol", "show", "job", struck)
+    assert [run["verdict"] for run in node.json("diag", "history")["runs"]] == ["pass"]
+
+    node.sim("fault", "bad-memory")
+    node.sim("xid", "48")
+    until(lambda: repair()["step"] == "awaiting_jobs")
+    cluster.finish(following)
+    until(lambda: repair()["step"] == "failed")
+    cluster.check_health()
+    until(lambda: cluster.state()[0] == "drained")
+    assert node.json()["gpus"][0]["allocation"] == "unavailable"
