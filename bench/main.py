@@ -10,7 +10,16 @@ from clients import clients
 from diagnosis import diagnosis
 from drm import crowd, partitions
 from fleet import ten_thousand_nodes, thousand_nodes
-from node import at_rest, driver_calls, hang, initialisations, list_json, start_up, throughput
+from node import (
+    at_rest,
+    driver_calls,
+    hang,
+    initialisations,
+    list_json,
+    repair,
+    start_up,
+    throughput,
+)
 from page import page
 from real_costs import real_costs
 from records import records_at_a_tenth, records_on_postgresql, records_on_sqlite
@@ -32,6 +41,7 @@ def main() -> None:
         start_up,
         list_json,
         hang,
+        repair,
         partitions,
         crowd,
         busy,

@@ -134,3 +134,20 @@ def hang(bench: Bench) -> None:
                 time.sleep(0.02)
             delays.append(time.monotonic() - start)
     report("Hang to unresponsive, worst", f"{max(delays):.1f} s", "<= 5 s", max(delays) <= 5)
+
+
+def repair(bench: Bench) -> None:
+    """A fatal Xid strikes a GPU that has a process, and an operator has started a repair."""
+
+    def run(*arguments: str) -> None:
+        subprocess.run([bench.program, *arguments], check=True, stdout=subprocess.DEVNULL)
+
+    with bench.agent():
+        run("sim", "xid", "48", "--gpu=3")
+        run("repair", "--gpu=3", "--no-wait")
+        time.sleep(3)
+        start = time.monotonic()
+        run("sim", "idle", "--gpu=3")
+        run("repair", "--gpu=3")
+        seconds = time.monotonic() - start
+    report("Job's end to a tested GPU in service", f"{seconds:.0f} s", "<= 120 s", seconds <= 120)

@@ -351,10 +351,7 @@ net::Coroutine Controller::Execute(QueuedCommand queued, CommandPlan plan) {
   probes_->Stop();
   for (PlanStep& step : plan) UpdateHealth(step, command);
   StartOrCancelRun(plan, command);
-  if (IsAboutRepairs(command)) {
-    co_await net::Until(
-        [&](net::Task done) { hooks_.start_or_cancel_repairs(plan, command, std::move(done)); });
-  }
+  co_await StartOrCancelRepairs(plan, command);
   hooks_.set_detached(detached);
   ReadChanges();
 
@@ -468,6 +465,13 @@ void Controller::StartOrCancelRun(CommandPlan& plan, const Command& command) con
     step.change.outcome = started ? Outcome::kDone : Outcome::kFailed;
     if (!started) step.change.message = MessageWithHint(started.error());
   }
+}
+
+net::AwaitCallback<> Controller::StartOrCancelRepairs(CommandPlan& plan,
+                                                      const Command& command) const {
+  return net::Until([&](const net::Task& done) {
+    IsAboutRepairs(command) ? hooks_.start_or_cancel_repairs(plan, command, done) : done();
+  });
 }
 
 net::AwaitCallback<bool> Controller::StopTestsFor(const Command& command, const CommandPlan& plan,

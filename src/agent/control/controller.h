@@ -149,6 +149,8 @@ class Controller {
   void UpdateDetached(ChangeRecord& change, const Command& command, const Result<>& stored);
   void UpdateHealth(PlanStep& step, const Command& command) const;
   void StartOrCancelRun(CommandPlan& plan, const Command& command) const;
+  /// For `co_await`: waits until the repairs that the command starts or cancels are stored.
+  net::AwaitCallback<> StartOrCancelRepairs(CommandPlan& plan, const Command& command) const;
   void ReadChanges();
   void RenewOperatorPause();
   Receipt NewReceipt(Command command) const;

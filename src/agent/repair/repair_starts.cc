@@ -74,7 +74,7 @@ RepairState& BeginRepair(RepairStates& states, const Gpu& gpu, std::string id,
 
 /// A repair that only waits for the breaker gives way to a command that skips the breaker.
 bool IsInTheWay(const RepairState* state, const Command& command) {
-  return state && !state->repair.HasEnded() &&
+  return state != nullptr && !state->repair.HasEnded() &&
          (state->repair.IsUnderWay() || !command.skip_breaker);
 }
 
@@ -115,14 +115,14 @@ void Cancel(RepairState& state, WallTime now) {
 bool CallsForAutomaticRepair(const Gpu& gpu, const RepairState* earlier, Automation automation) {
   if (IsDetached(gpu) || (RemedyFor(gpu) == Remedy::kNone && !FindIrreparableFault(gpu)))
     return false;
-  if (!earlier) return true;
+  if (earlier == nullptr) return true;
   if (!earlier->repair.HasEnded() || earlier->needs_test) return false;
   return !earlier->fault_remains ||
          (earlier->repair.step == kDryRun && automation == Automation::kOn);
 }
 
 int CountAutomaticInARow(const RepairState* earlier, WallTime now) {
-  if (!earlier || now - earlier->repair.step_since > kQuickSuccession) return 0;
+  if (earlier == nullptr || now - earlier->repair.step_since > kQuickSuccession) return 0;
   return earlier->repair.step == kRepaired ? earlier->automatic_in_a_row : 0;
 }
 

@@ -106,7 +106,7 @@ void AdvanceToTest(RepairState& state, const Gpu* gpu, const RepairStates& all,
   const WallTime now = context.node.time;
   if (std::string wait = WaitForComeBack(gpu, context); !wait.empty()) {
     // The agent's own detach says nothing about the GPU.
-    if (now - repair.step_since > kComeBackTimeout && !(gpu && IsDetached(*gpu))) {
+    if (now - repair.step_since > kComeBackTimeout && (gpu == nullptr || !IsDetached(*gpu))) {
       OnRemedyFailed(state, fmt::format("after the {}, {}", EnumName(repair.remedy), wait),
                      AdviceAfterRemedy(state), context);
     } else {
@@ -197,7 +197,7 @@ void OnResetReceipt(RepairState& state, const Receipt& receipt, const RepairCont
   }
 }
 
-void RetryTest(RepairState& state, Error why, WallTime now) {
+void RetryTest(RepairState& state, const Error& why, WallTime now) {
   if (state.tests_started >= kMaxTestStarts) {
     FailRepair(state, now, "the GPU could not be tested: " + why.message,
                why.hint.empty() ? kHaveItChecked : why.hint + "; then run `gpuward repair` again");
@@ -330,7 +330,7 @@ void OnRebootCommandFailed(RepairStates& states, const std::string& why, WallTim
 std::vector<std::string> OverdueGpus(const RepairState& state, const RepairContext& context) {
   const Repair& repair = state.repair;
   const Gpu* gpu = FindGpu(context.node.gpus, repair.uuid);
-  if (!gpu || repair.step != kAwaitingJobs || !context.policy.deadline ||
+  if (gpu == nullptr || repair.step != kAwaitingJobs || !context.policy.deadline ||
       context.node.time - repair.step_since < *context.policy.deadline)
     return {};
   // No job is ended for a remedy that could not go ahead anyway.
