@@ -18,6 +18,7 @@
 #include "base/time/clock.h"
 #include "config/directories.h"
 #include "config/privacy.h"
+#include "control/drain_reason.h"
 #include "host/procfs.h"
 #include "usage/diagnosis/episodes.h"
 
@@ -126,6 +127,10 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   std::vector<Event> events = node_records_.Monitor().Annotate(node);
   for (Event& event : events) event.id = node_records_.NextId(node.time);
   RecordCheckStates(node, SetupOfChecks(node));
+  // This decides from the health and the repairs.
+  drain_.Annotate(node);
+  node_records_.Accounting().Unheld().SetDrained(node.drain.by_operator ||
+                                                 IsDrainedAtScheduler(node.drain));
 
   // This is last, because the intervals copy the processes, whose owners must be final.
   return {std::move(events), node_records_.Accounting().Annotate(node)};
@@ -234,6 +239,10 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
                   [this](const Command& command, ReceiptCallback done) {
                     controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
                   }),
+      drain_(loop, {setup_.drain_file, setup_.enrolment, [this] { PublishSoon(); },
+                    [this](Command command, ChangeRecord change) {
+                      controller_.Record(std::move(command), {std::move(change)}, [](bool) {});
+                    }}),
       fleet_session_(
           loop, controller_, fast_sampling_, node_records_.Store(),
           {setup_.enrolment, setup_.journal, setup_.machine.ProductUuid(), setup_.reachable_at,
@@ -242,7 +251,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
              sampler_.Expect(std::move(gpus));
              Publish();
            },
-           [this](bool drained) { node_records_.Accounting().Unheld().SetDrained(drained); },
+           std::bind_front(&NodeDrain::SetOperatorDrain, &drain_),
            [this](NodeSummary& summary, const Node& node) {
              AddHolders(summary, node, node_records_.Jobs().Running(),
                         config::SendsUserNames(config_, privacy_));
@@ -383,7 +392,7 @@ net::HttpResponse Agent::Respond(const net::HttpRequest& request) {
       request,
       {config_, privacy_, *node_, phase_ != StartupPhase::kWaiting, *metrics_, sampler_,
        fast_sampling_, processes_, node_records_, controller_, diag_runs_, measured_blocks_,
-       [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.LoadEnrolment(); }});
+       [this] { exit_timer_.After(2ms); }, [this] { fleet_session_.LoadEnrolment(); }, drain_});
 }
 
 void Agent::Serve(Fd listener) {
@@ -442,6 +451,7 @@ void Agent::ApplyConfig() {
   ports_.Configure(
       node_records_.IsPersistent() && !config_.policy.disabled.Has(Collector::kNetwork),
       config_.interval);
+  drain_.Configure(config_);
   reconciler_.Configure(config_.policy.control.settings);
   repairs_.Configure(config_.policy.repair);
   fleet_session_.Records().SetSendsUserNames(config::SendsUserNames(config_, privacy_));
@@ -452,6 +462,7 @@ void Agent::ReapChildren() {
   int status = 0;
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
     sampler_.OnChildExit(pid, status);
+    drain_.OnChildExit(pid, status);
     diag_runs_.OnChildExit(pid);
     repairs_.OnChildExit(pid, status);
     node_records_.Feed().OnChildExit(pid, status);

@@ -15,6 +15,7 @@
 
 #include "agent/control/settings_reconciler.h"
 #include "agent/diag/diag_runs.h"
+#include "agent/drain/node_drain.h"
 #include "agent/fleet/session.h"
 #include "agent/health/kernel_log/kernel_log_watcher.h"
 #include "agent/health/node/port_watcher.h"
@@ -45,11 +46,12 @@ struct AgentSetup {
   std::string pin_file;  ///< Records which card each GPU index in the config stands for.
   std::string detach_file;
   std::string repair_file;
-  // The next four paths are empty for an on-demand agent, which stores nothing.
+  // The next five paths are empty for an on-demand agent, which stores nothing.
   std::string database;
   std::string journal;  ///< The database of the audit log.
   std::string override_file;
   std::string enrolment;
+  std::string drain_file;
   Machine machine;
   std::string url;                 ///< The URL of the TCP listener. It is empty if there is none.
   std::string reachable_at;        ///< The address that the fleet gets as `NodeSummary::listen`.
@@ -145,6 +147,7 @@ class Agent {
   DiagRuns diag_runs_;
   RepairRunner repairs_;
   SettingsReconciler reconciler_;
+  NodeDrain drain_;
   FleetSession fleet_session_;
   std::shared_ptr<const Node> node_;
   std::optional<exporter::MetricsPage> metrics_;

@@ -30,6 +30,22 @@ void WriteGpu(JsonWriter& json, const GpuSummary& gpu, std::span<const DriverSta
   });
 }
 
+void WriteScheduler(JsonWriter& json, const NodeView& node) {
+  const DrainStatus& drain = node.summary.drain;
+  json.Key("scheduler");
+  if (!node.IsConnected() || drain.scheduler == Scheduler::kNone) {
+    json.Null();
+    return;
+  }
+  json.Object([&] {
+    json.Field("name", EnumName(drain.scheduler));
+    json.Field("state", EnumName(drain.state));
+    json.Key("reason").TextOrNull(drain.scheduler_reason);
+    json.Field("has_jobs", drain.has_jobs);
+    json.Key("problem").TextOrNull(drain.problem);
+  });
+}
+
 void WriteNode(JsonWriter& json, const NodeView& node) {
   json.Field("node", node.name);
   json.Field("simulated", node.summary.simulated);
@@ -37,6 +53,7 @@ void WriteNode(JsonWriter& json, const NodeView& node) {
   json.Key("reason").TextOrNull(node.reason);
   json.Field("since", node.since.transform(FormatTime));
   json.Field("drained", node.drained);
+  WriteScheduler(json, node);
   json.Key("address").TextOrNull(node.address);
   json.Field("reported_at", node.reported_at.transform(FormatTime));
   json.Key("version").TextOrNull(node.summary.version);

@@ -796,7 +796,17 @@ schemas:
       state: *node_state
       reason: *string_or_null
       since: *time_or_null
-      drained: *boolean
+      drained: {<<: *boolean, description: Whether an operator has drained the node through gpuward.}
+      scheduler:
+        type: object
+        nullable: true
+        description: What the node's scheduler says. It is null if the node has none, or is not connected.
+        properties:
+          name: {type: string, enum: [slurm, kubernetes, torque]}
+          state: {type: string, enum: [unknown, in_service, drained_by_gpuward, drained_by_others]}
+          reason: *string_or_null
+          has_jobs: {type: boolean, nullable: true}
+          problem: *string_or_null
       address: *string_or_null
       reported_at: *time_or_null
       version: *string_or_null

@@ -430,9 +430,12 @@ class CommandLine : public CommandRegistry {
         ->excludes(AddParameter(declare, "--gpus", "gpus", "The number of GPUs on each node")
                        ->type_name("N"),
                    "hosts", "--node");
-    parser_.AllowEmpty(AddParameter(
-        add_for_hosts("drain", "Mark nodes as out of service. They still accept commands"),
-        "--reason", "reason", "Why the nodes are out of service"));
+    CLI::App* drain = add_for_hosts(
+        "drain", "Stop the nodes' scheduler from starting jobs there. They still accept commands");
+    parser_.AllowEmpty(
+        AddParameter(drain, "--reason", "reason", "Why the nodes are out of service"));
+    drain->add_flag_callback(
+        "--wait", [this] { parameters_["wait"] = "true"; }, "Return once the last job has left");
     add_for_hosts("resume", "Return drained nodes to service");
     add_for_hosts("revoke", "Refuse nodes' connections until they join again");
     add_for_hosts("remove", "Revoke nodes, and remove them from the list");

@@ -36,8 +36,17 @@ Result<> ApplyJobs(const DocumentValue& section, NodePolicy& policy) {
   return {};
 }
 
+Result<> ApplyScheduler(const DocumentValue& section, NodePolicy& policy) {
+  const DocumentValue* value = section.Find("scheduler");
+  if (!value) return {};
+  constexpr auto kWords = NameList("auto", "none", "slurm", "kubernetes", "torque");
+  policy.scheduler = ParseEnum<Scheduler>(kWords.at(TRY(value->OneOf(kWords))));
+  return {};
+}
+
 Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   TRY(ApplyFilters(section, policy));
+  TRY(ApplyScheduler(section, policy));
   if (const DocumentValue* collect = section.Find("collect")) {
     TRY(collect->AllowOnly({"disable"}));
     for (const DocumentValue& list : collect->children) {
@@ -78,7 +87,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
 
 Result<bool> MatchesNode(const DocumentValue& entry, const std::string& node_name) {
   TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
-                       "history", "control", "fleet", "jobs", "repair"}));
+                       "history", "control", "fleet", "jobs", "repair", "scheduler"}));
   const DocumentValue* name = entry.Find("name");
   if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -149,7 +158,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
   }
   std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
                                      "privacy", "health",  "history", "control", "nodes",
-                                     "fleet",   "prices",  "jobs",    "repair"};
+                                     "fleet",   "prices",  "jobs",    "repair", "scheduler"};
   for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }

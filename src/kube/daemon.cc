@@ -32,7 +32,11 @@ PluginDaemon::PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
       tick_(loop, [this] { Tick(); }) {
   const std::string& kubeconfig = arguments.kubeconfig;
   if (has_api) reporter_ = std::make_shared<NodeReporter>(kubeconfig, node_name_);
-  if (has_api) gpu_operator_.emplace(loop, kubeconfig, node_name_, runtime_dir);
+  if (has_api) {
+    const NodeWatch node = WatchNode(kubeconfig, node_name_);
+    gpu_operator_.emplace(loop, node, runtime_dir);
+    cordon_.emplace(loop, node, kubeconfig, node_name_, runtime_dir);
+  }
   std::shared_ptr<volcano::ClusterCache> cluster;
   if (arguments.volcano) {
     cluster = std::make_shared<volcano::ClusterCache>(kubeconfig, node_name_,
@@ -148,6 +152,7 @@ net::HttpResponse PluginDaemon::Respond(const net::HttpRequest& request) const {
       .node_name = node_name_,
       .plan = *plan_,
       .problems = {api_problem_, volcano_ ? volcano_->Problem() : "", dra_ ? dra_->Problem() : ""}};
+  if (cordon_) status.problems.push_back(cordon_->Problem());
   if (gpu_operator_) status.problems.push_back(gpu_operator_->Problem());
   std::erase(status.problems, "");
   if (dra_ && !dra_->WhyUnregistered().empty())

@@ -11,6 +11,7 @@
 #include "kube/apiserver/node_reporter.h"
 #include "kube/dra/dra_plugin.h"
 #include "kube/gpu_operator.h"
+#include "kube/node_cordon.h"
 #include "kube/planning/node_planner.h"
 #include "kube/plugin/plugin_server.h"
 #include "kube/volcano/volcano_plugin.h"
@@ -50,6 +51,7 @@ class PluginDaemon {
   std::string pod_logs_;
   std::shared_ptr<NodePlanner> planner_;
   std::shared_ptr<NodeReporter> reporter_;
+  std::optional<NodeCordon> cordon_;
   std::optional<volcano::VolcanoPlugin> volcano_;
   std::optional<dra::DraPlugin> dra_;
   std::optional<GpuOperatorWatch> gpu_operator_;

@@ -1,7 +1,5 @@
 #include "kube/gpu_operator.h"
 
-#include <array>
-
 #include "api/client.h"
 #include "base/time/clock.h"
 #include "config/directories.h"
@@ -20,37 +18,11 @@ constexpr auto kRequestTimeout = 8s;
 // agent would never exit.
 constexpr auto kMaxRetryDelay = 10s;
 
-// k8s-driver-manager pauses all of these components, and mig-manager pauses the first five. Several
-// are watched because an administrator may have set any label to "false", and neither program
-// changes such a label. The label for nvsm is left out, because mig-manager's script leaves it
-// paused permanently after a failure.
-constexpr std::array kComponents{"client",        "device-plugin", "gpu-feature-discovery",
-                                 "dcgm-exporter", "dcgm",          "operator-validator",
-                                 "dra-validator"};
-
-// The upgrade controller sets this before it replaces the driver's pod, and keeps it until the new
-// driver is ready. The components' labels are restored earlier, once the old driver is unloaded.
-constexpr std::string_view kUpgradeLabel = "nvidia.com/gpu-driver-upgrade-state";
-constexpr std::string_view kReplacingDriver = "pod-restart-required";
-
 }  // namespace
 
-std::optional<OperatorPause> OperatorPause::From(const DocumentValue& node) {
-  for (const std::string_view component : kComponents) {
-    const std::string name = fmt::format("nvidia.com/gpu.deploy.{}", component);
-    // k8s-driver-manager appends its words to any value other than "true".
-    const std::string& value = At(node, {"metadata", "labels", name}).text;
-    if (value.contains("paused-for-driver-upgrade") || value.contains("paused-for-mig-change"))
-      return OperatorPause{fmt::format("{}={}", name, value)};
-  }
-  if (At(node, {"metadata", "labels", kUpgradeLabel}).text != kReplacingDriver) return std::nullopt;
-  return OperatorPause{fmt::format("{}={}", kUpgradeLabel, kReplacingDriver)};
-}
-
-GpuOperatorWatch::GpuOperatorWatch(net::EventLoop& loop, const std::string& kubeconfig,
-                                   const std::string& node_name, const std::string& runtime_dir)
-    : node_(WatchCache<OperatorPause>::Start(
-          kubeconfig, "/api/v1/nodes?fieldSelector=" + UrlEscaped("metadata.name=" + node_name))),
+GpuOperatorWatch::GpuOperatorWatch(net::EventLoop& loop, NodeWatch node,
+                                   const std::string& runtime_dir)
+    : node_(std::move(node)),
       agent_socket_(runtime_dir + config::kSocketFile),
       backoff_(kMaxRetryDelay),
       agent_requests_(loop),
@@ -71,7 +43,7 @@ void GpuOperatorWatch::TellAgent() {
   tick_.After(kTick);
   const auto view = node_->Snapshot();
   if (view.version == 0 || agent_requests_.Waiting() > 0) return;
-  const std::string label = view.entries.empty() ? "" : view.entries.front().item->label;
+  const std::string label = view.entries.empty() ? "" : view.entries.front().item->pause_label;
   if (std::exchange(label_, label) != label) {
     backoff_.Reset();
   } else if (!due_ || SinceBoot() < *due_) {

@@ -3,28 +3,18 @@
 // components through the same labels. Use these types on the event loop only.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
-#include "kube/apiserver/watch.h"
+#include "kube/watched_node.h"
 #include "net/background_queue.h"
 
 namespace gpuward::kube {
 
-/// The GPU Operator's request that all clients of the driver on this node stop.
-struct OperatorPause {
-  /// Returns no value if no label of the Kubernetes `node` asks for a pause.
-  static std::optional<OperatorPause> From(const DocumentValue& node);
-
-  std::string label;  ///< The label that asks for the pause, as "name=value".
-};
-
 /// Watches the node's labels, and tells the agent when a pause starts and ends.
 class GpuOperatorWatch {
  public:
-  GpuOperatorWatch(net::EventLoop& loop, const std::string& kubeconfig,
-                   const std::string& node_name, const std::string& runtime_dir);
+  GpuOperatorWatch(net::EventLoop& loop, NodeWatch node, const std::string& runtime_dir);
 
   /// Returns why the labels cannot be watched or the agent cannot be told, or an empty string.
   std::string Problem() const;
@@ -32,7 +22,7 @@ class GpuOperatorWatch {
  private:
   void TellAgent();
 
-  std::shared_ptr<WatchCache<OperatorPause>> node_;
+  NodeWatch node_;
   std::string agent_socket_;
   std::string label_;  // It is empty while there is no pause.
   // The time since boot at which to tell the agent again, if that is needed.

@@ -2,14 +2,14 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: gpuward, namespace: gpuward}
 ---
-# This role lets gpuward write the node's labels and condition. An admission policy narrows it to
-# the pod's own node.
+# This role lets gpuward write the node's labels, condition and cordon. An admission policy
+# narrows it to the pod's own node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: gpuward}
 rules:
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [patch]}
-  # gpuward watches the labels by which the GPU Operator pauses the driver's clients.
+  # gpuward watches the node's cordon, and the labels by which the GPU Operator pauses the driver.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   # gpuward fetches each pod that holds a GPU, for the pod's workload and phase.
   - {apiGroups: [""], resources: [pods], verbs: [get]}

@@ -152,7 +152,7 @@ void FleetSession::OnMessage(const wire::FromServer& message) {
                                    : record_sender_.Stop();
   }
   if (message.record_ack) record_sender_.OnAck(*message.record_ack);
-  if (message.drained) setup_.set_drained(*message.drained);
+  if (message.drained) setup_.set_drained(*message.drained, message.drain_reason);
   for (const CardFaults& card : message.card_faults) setup_.set_card_faults(card);
   if (message.job_verdicts) setup_.set_job_verdicts(*message.job_verdicts);
   if (message.repair_permit) repair_permit_ = *message.repair_permit;

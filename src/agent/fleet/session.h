@@ -24,8 +24,8 @@ class FleetSession {
     std::function<net::HttpResponse(const net::HttpRequest&)> answer;
     /// Makes the agent add these GPUs to the GPUs that it expects, and publish a new `Node`.
     std::function<void(std::vector<Gpu>)> expect;
-    /// Tells the agent whether the server has the node marked as drained.
-    std::function<void(bool)> set_drained;
+    /// Tells the agent whether the server has the node marked as drained, and why.
+    std::function<void(bool, const std::string&)> set_drained;
     /// Fills in who holds each GPU in the summary of this `Node`.
     std::function<void(NodeSummary&, const Node&)> add_holders;
     /// Tells the agent which faults one of its cards has had elsewhere.

@@ -32,6 +32,9 @@ Result<net::HttpResponse> NodeHealth(const AgentRequest& request);
 Result<net::HttpResponse> Events(const AgentRequest& request);
 Result<net::HttpResponse> EventStream(const AgentRequest& request);
 
+// cordon.cc
+Result<net::HttpResponse> ReportCordon(const AgentRequest& request);
+
 // diag.cc
 Result<net::HttpResponse> Diag(const AgentRequest& request);
 

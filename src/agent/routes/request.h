@@ -20,6 +20,8 @@
 
 namespace gpuward::agent {
 
+class NodeDrain;
+
 /// The parts of the agent that handlers use. `node` and `metrics` are valid only until the handler
 /// returns. The other references are valid for as long as the agent runs.
 struct RouteContext {
@@ -37,6 +39,7 @@ struct RouteContext {
   MeasuredBlocks& measured_blocks;
   std::function<void()> exit_soon;  ///< Ends an on-demand agent after the response has been sent.
   std::function<void()> reload_enrolment;
+  NodeDrain& drain;
 };
 
 /// The GPUs that a query about the past selects, both those that the node still has and those that

@@ -5,6 +5,7 @@
 
 #include "agent/routes/handlers.h"
 #include "api/client.h"
+#include "api/cordon_report.h"
 #include "api/gpu_documents.h"
 #include "api/openapi.h"
 #include "api/page.h"
@@ -159,6 +160,7 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"POST", api::kStartJobRoute, "gpu kind id name alias uid user cluster account partition restart_count"},
      routes::StartJob},
     {{"POST", api::kStopJobRoute, "kind id user"}, routes::StopJob},
+    {{"POST", api::kCordonRoute, "state reason problem"}, routes::ReportCordon},
     {{"POST", api::kEnrolledRoute}, routes::ReloadEnrolment},
     {{"POST", api::kOperatorPauseRoute, "label"}, routes::PauseForGpuOperator},
     {{"POST", api::kOperatorResumeRoute}, routes::ResumeAfterGpuOperator},

@@ -7,10 +7,8 @@
 
 #include "base/system/file.h"
 #include "base/text/strings.h"
-#include "batch/drain_reason.h"
 #include "batch/slurm/devices.h"
 #include "batch/slurm/drain.h"
-#include "stated.h"
 
 namespace gpuward::batch {
 namespace {
@@ -140,31 +138,28 @@ TEST(SlurmNumbering, WhatIsDetectedBeyondTheNodesGresHasNoNumber) {
   EXPECT_THAT(numbering({{"h100", 3}}), ElementsAre());
 }
 
+SlurmNodeState StateIn(std::string_view sinfo) { return ParseSlurmNodeState(sinfo, "n").value(); }
+
 TEST(Drain, OnlyGpuwardsOwnDrainIsEverChanged) {
-  EXPECT_EQ(NextDrainStep("mixed|none", "gpuward: a"), DrainStep::kDrain);
-  EXPECT_EQ(NextDrainStep("idle|none", ""), DrainStep::kNothing);
-  EXPECT_EQ(NextDrainStep("draining|gpuward: a", "gpuward: a"), DrainStep::kNothing);
-  EXPECT_EQ(NextDrainStep("draining|gpuward: a", "gpuward: b"), DrainStep::kDrain);
-  EXPECT_EQ(NextDrainStep("drained*|gpuward: a", ""), DrainStep::kResume);
-  for (const char* ours : {"", "gpuward: a"}) {
-    EXPECT_EQ(NextDrainStep("drained|see gpuward: a", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextDrainStep("down*|Not responding", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextDrainStep("down|gpuward: a", ours), DrainStep::kNothing);
-    EXPECT_EQ(NextDrainStep("reboot^|Reboot ASAP : reboot issued", ours), DrainStep::kNothing);
+  EXPECT_TRUE(NeedsUpdate(StateIn("mixed|none"), "gpuward: a"));
+  EXPECT_FALSE(NeedsUpdate(StateIn("idle|none"), ""));
+  EXPECT_FALSE(NeedsUpdate(StateIn("draining|gpuward: a"), "gpuward: a"));
+  EXPECT_TRUE(NeedsUpdate(StateIn("draining|gpuward: a"), "gpuward: b"));
+  EXPECT_TRUE(NeedsUpdate(StateIn("drained*|gpuward: a"), ""));
+  for (const char* others : {"drained|see gpuward: a", "down*|Not responding", "down|gpuward: a",
+                             "reboot^|Reboot ASAP : reboot issued"}) {
+    EXPECT_EQ(StateIn(others).state, SchedulerState::kDrainedByOthers);
+    EXPECT_FALSE(NeedsUpdate(StateIn(others), ""));
+    EXPECT_FALSE(NeedsUpdate(StateIn(others), "gpuward: a"));
   }
 }
 
-TEST(DrainReason, IsCutOnlyOverTheLimit) {
-  Node node;
-  node.gpus.push_back({.index = 0});
-  AddReason(node.gpus[0], {.code = "lost", .message = "", .action = "", .severity = Health::kLost});
-  EXPECT_EQ(DrainReason(node, Health::kLost), "gpuward: GPU 0 lost:");
-  const std::string start = "gpuward: GPU 0 lost: ";
-  std::string& message = node.gpus[0].reasons[0].message;
-  message.resize(Limit("A reason given to Slurm") - start.size(), 'x');
-  EXPECT_EQ(DrainReason(node, Health::kLost), start + message);
-  message += 'x';
-  EXPECT_EQ(DrainReason(node, Health::kLost), start + message.substr(2) + '~');
+TEST(Drain, TheStateSaysWhetherJobsRun) {
+  for (const char* busy : {"mixed|none", "allocated+|none", "completing|none", "draining@|x"})
+    EXPECT_TRUE(StateIn(busy).has_jobs) << busy;
+  for (const char* empty : {"idle|none", "drained|draining soon", "down|x", "reboot|none"})
+    EXPECT_FALSE(StateIn(empty).has_jobs) << empty;
+  EXPECT_FALSE(ParseSlurmNodeState("", "n"));
 }
 
 }  // namespace

@@ -16,7 +16,6 @@
 #include "base/system/random.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
-#include "batch/drain_reason.h"
 #include "batch/scheduler_job.h"
 #include "batch/slurm/drain.h"
 #include "batch/slurm/gres_conf.h"
@@ -32,6 +31,7 @@
 #include "cli/source/local_source.h"
 #include "config/directories.h"
 #include "config/privacy.h"
+#include "control/drain_reason.h"
 #include "host/procfs.h"
 #include "wire/snapshot/codec.h"
 
@@ -83,7 +83,7 @@ class SchedulerHook {
     return job ? WriteReport(scheduled, *job, node) : Result<>();
   }
 
-  Result<> Diag(const config::FlagValues& flags, std::chrono::nanoseconds timeout) const {
+  Result<> Diag(const config::FlagValues& flags, std::chrono::nanoseconds timeout) {
     const SchedulerJob scheduled = TRY(ReadSchedulerJob(options_));
     const std::optional<Node> failed = TRY(TestGpusOfJob(scheduled, options_, flags, timeout));
     return failed ? DrainIfUnhealthy(scheduled, *failed) : Result<>();
@@ -114,13 +114,9 @@ class SchedulerHook {
   /// Returns an empty string if the node is healthy. Fails if its health is unknown, in which case
   /// the scheduler's state must not change.
   Result<std::string> DrainReasonIfKnown(const Node& node) const {
-    std::string reason = batch::DrainReason(node, DrainThreshold());
-    if (reason.empty() && node.gpus.empty())
-      return Fail("no GPU is known, so the node is left as it is");
-    if (reason.empty() && !node.agent.store_error.empty()) {
-      return Fail("the node is left as it is, since faults may have been forgotten: " +
-                  node.agent.store_error);
-    }
+    std::string reason = DrainReason(node, DrainThreshold());
+    if (const std::string why = WhyHealthIsUnknown(node); reason.empty() && !why.empty())
+      return Fail(why);
     return reason;
   }
 
@@ -129,15 +125,23 @@ class SchedulerHook {
   }
 
   // Slurm's manual asks prologs and epilogs not to run its commands, so they do that only to drain.
-  Result<> DrainIfUnhealthy(const SchedulerJob& scheduled, const Node& node) const {
-    const std::string reason = batch::DrainReason(node, DrainThreshold());
+  Result<> DrainIfUnhealthy(const SchedulerJob& scheduled, const Node& node) {
+    const std::string reason = DrainReason(node, DrainThreshold());
     return scheduled.kind == JobKind::kSlurm && !reason.empty() ? UpdateSlurm(node, reason)
                                                                 : Result<>();
   }
 
-  static Result<> UpdateSlurm(const Node& node, const std::string& reason) {
-    const std::string change = TRY(batch::UpdateSlurmDrain(batch::SlurmNodeName(node), reason));
-    if (!change.empty()) Warn(change);
+  Result<> UpdateSlurm(const Node& node, const std::string& reason) {
+    const std::string name = batch::SlurmNodeName(node);
+    const batch::SlurmNodeState present = TRY(batch::ParseSlurmNodeState(
+        TRY(batch::RunSlurmCommand(batch::NodeStateCommand(name))), name));
+    if (!batch::NeedsUpdate(present, reason)) return {};
+    // The agent may have made this drain since `node` was read.
+    if (reason.empty() && !TRY(DrainReasonIfKnown(TRY(ReadCurrent()))).empty()) return {};
+    TRY(batch::RunSlurmCommand(batch::UpdateCommand(name, reason)));
+    Warn(reason.empty()
+             ? "resumed " + name
+             : fmt::format("drained {}: {}", name, reason.substr(kDrainReasonPrefix.size())));
     return {};
   }
 

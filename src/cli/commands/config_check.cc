@@ -141,6 +141,7 @@ Result<ExitStatus> CheckConfig(const CommonOptions& common) {
       setting("interval", fmt::format("{}s", Seconds(config.interval)));
       setting("simulate", config.simulate);
       setting("privacy", EnumName(config::EffectivePrivacy(config)));
+      setting("scheduler", config.policy.scheduler ? EnumName(*config.policy.scheduler) : "");
       setting("control_group", config.policy.control.group);
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);

@@ -18,7 +18,7 @@ std::string StateOf(const NodeView& node) {
   std::vector<std::string_view> states;
   if (node.state == NodeState::kUnknown) states.emplace_back("state-unknown");
   if (!node.IsConnected()) states.emplace_back("down");
-  if (node.drained) states.emplace_back("offline");
+  if (node.drained || node.state == NodeState::kDrained) states.emplace_back("offline");
   return states.empty() ? "free" : Join(states, ",");
 }
 

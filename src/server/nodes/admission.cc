@@ -70,8 +70,10 @@ void NodeConnections::SendWelcome(Session& session) const {
     if (std::ranges::count(session.foreign_gpus, gpu.identity.uuid) == 0)
       welcome.expected_gpus.push_back({.vendor = gpu.vendor, .identity = gpu.identity});
   }
-  session.told_drained = registry_.All().at(session.name)->spec.drain_reason.has_value();
-  session.Send({.welcome = std::move(welcome), .drained = session.told_drained});
+  session.told_drain_reason = registry_.All().at(session.name)->spec.drain_reason;
+  session.Send({.welcome = std::move(welcome),
+                .drained = session.told_drain_reason.has_value(),
+                .drain_reason = session.told_drain_reason.value_or("")});
 }
 
 Result<> NodeConnections::HandleCandidateMessage(Session& session, const wire::FromNode& message) {

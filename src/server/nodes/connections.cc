@@ -111,9 +111,9 @@ void NodeConnections::OnNodeChanged(const std::string& name) {
     Close(session, "this node is revoked, removed or replaced", Notify::kYes);
   } else if (session.number != 0 && entry.status.session > session.number) {
     Close(session, "the node has opened a newer connection", Notify::kYes);
-  } else if (const bool drained = entry.spec.drain_reason.has_value();
-             std::exchange(session.told_drained, drained) != drained) {
-    session.Send({.drained = drained});
+  } else if (const std::optional<std::string>& reason = entry.spec.drain_reason;
+             std::exchange(session.told_drain_reason, reason) != reason) {
+    session.Send({.drained = reason.has_value(), .drain_reason = reason.value_or("")});
   }
 }
 

@@ -2,10 +2,21 @@
 
 #include <algorithm>
 
+#include "control/drain_reason.h"
 #include "server/nodes/host_check.h"
 
 namespace gpuward::server {
 namespace {
+
+/// Returns the operator's reason, or else says that the scheduler has the node drained.
+std::string WhyDrained(const NodeEntry& entry) {
+  const DrainStatus& drain = entry.status.summary.drain;
+  if (entry.spec.drain_reason || !IsDrainedAtScheduler(drain))
+    return entry.spec.drain_reason.value_or("");
+  if (drain.scheduler_reason.empty())
+    return fmt::format("drained in {}", DisplayName(drain.scheduler));
+  return fmt::format("drained in {}: {}", DisplayName(drain.scheduler), drain.scheduler_reason);
+}
 
 void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liveness,
               WallTime now) {
@@ -25,8 +36,8 @@ void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liv
   } else if (!status.connected) {
     set(NodeState::kDown, status.down_reason, status.since);
   } else if (liveness.alive.contains(status.replica)) {
-    set(view.drained ? NodeState::kDrained : NodeState::kUp, entry.spec.drain_reason.value_or(""),
-        status.since);
+    const bool is_drained = view.drained || IsDrainedAtScheduler(status.summary.drain);
+    set(is_drained ? NodeState::kDrained : NodeState::kUp, WhyDrained(entry), status.since);
   } else {
     const auto stop = liveness.stopped_at.find(status.replica);
     const WallTime since = stop == liveness.stopped_at.end() ? liveness.started_at : stop->second;
@@ -64,7 +75,7 @@ void SumUpHealthAndLoad(NodeView& view, const std::vector<GpuSummary>& gpus) {
       view.health = gpu.health;
       view.problem = DisplayName(gpu.AsGpu()) + ": " + gpu.reason;
     }
-    if (gpu.allocation == Allocation::kUnallocated && !view.drained) ++view.free;
+    if (gpu.allocation == Allocation::kUnallocated && view.state == NodeState::kUp) ++view.free;
     if (const auto watts = gpu[Metric::kPower])
       view.power_watts = view.power_watts.value_or(0) + *watts;
     if (const auto ratio = gpu[Metric::kUtilization]) {
@@ -105,7 +116,9 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
                                      : NodeSummary{.simulated = summary.simulated,
                                                    .version = summary.version,
                                                    .listen = summary.listen,
-                                                   .findings = summary.findings}};
+                                                   .findings = summary.findings,
+                                                   .runs_repairs = summary.runs_repairs,
+                                                   .drain = summary.drain}};
   view.summary.jobs.clear();  // No client reads them.
   view.host_name = status.host.name;
   if (!entry.spec.key.empty()) view.refused_hosts = RecentRefusals(entry.spec.refused_hosts, now);

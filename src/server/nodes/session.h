@@ -49,7 +49,7 @@ struct NodeConnections::Session {
   RateLimiter unrequested_receipt_limiter{256, 80};
   Time next_renewal_attempt{};
   bool is_storing_records = false;
-  bool told_drained = false;  // What the node was last told about being drained.
+  std::optional<std::string> told_drain_reason;  // The drain that the node was last told of.
   std::map<std::string, CardFaults> told_card_faults = {};  // The key is the UUID.
   std::vector<JobVerdict> told_job_verdicts = {};
   std::map<std::string, PendingCommand> commands = {};

@@ -3,13 +3,14 @@
 import contextlib
 import json
 import shlex
+import subprocess
 import time
 
 import pytest
 from builds import needs_release_build
 from cuda_image import COMPAT, write_image, write_libcuda, write_nvidia_smi
 from fleet import Server
-from harness import BUILD, GIB, ROOT, needs_root, until, value_for
+from harness import BUILD, GIB, PATIENCE, ROOT, needs_root, until, value_for
 from peers.cluster import DEPLOY, NODE, NODE_ADDRESS, drm_files, nvidia_files
 from peers.slurm import Slurm
 
@@ -19,6 +20,7 @@ GPU, AMD, I915, XE = "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu
 SHARED = "nvidia.com/gpu.shared"
 TELEMETRY = {"gpuward.io/telemetry": 512}
 MONITORING = "gpuward.io/monitoring"
+CORDON = "gpuward.io/cordon"
 
 CONFIG = """
 metrics: {dialects: [dcgm, xpum]}
@@ -233,12 +235,13 @@ def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster
     assert "200 OK" in patch(NODE, label)
     assert "only the node that its pod runs on" in patch("other", label)
     for body in [
-        {"spec": {"unschedulable": True}},
+        {"spec": {"taints": [{"key": "a", "effect": "NoExecute"}]}},
         {"metadata": {"annotations": {"a": "b"}}},
         {"metadata": {"labels": {"trusted": "yes"}}},
         {"metadata": {"labels": {"kubernetes.io/os": None}}},
     ]:
         assert "only the labels of GPUs" in patch(NODE, body)
+    assert "must mark its cordon" in patch(NODE, {"spec": {"unschedulable": True}})
     assert "403 Forbidden" in cluster.as_gpuward("GET", "/api/v1/pods", {})
     cluster.kubectl("delete", "node", "other")
 
@@ -463,3 +466,53 @@ def test_its_pods_and_the_jobs_of_a_real_slurm_are_in_one_report(cluster, server
     for account, job in jobs.items():
         seconds = reported[account, None] / gpus[account]
         assert seconds == pytest.approx(slurm.recorded_seconds(job), abs=tolerance)
+
+
+def test_nodes_drain_cordons_and_never_lifts_an_administrators_cordon(cluster, server):
+    def cordon():
+        node = cluster.node()
+        return node["spec"].get("unschedulable"), node["metadata"]["annotations"].get(CORDON)
+
+    def await_outcome(verb, text):
+        until(lambda: text in server.run("nodes", verb, NODE).stdout)
+
+    cluster.kubectl("delete", "pods", "--all")
+    cluster.start(cluster.manifest("running", {GPU: 1}))
+    until(lambda: (server.nodes().get(NODE, {}).get("scheduler") or {}).get("has_jobs"))
+    drain = [server.program, "nodes", "drain", NODE, "--reason=new fan", "--wait"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    waiter = server.spawn([*server.wrapper, *drain], **pipes)
+    assert f"{NODE}: waiting for jobs to end\n" in waiter.stderr
+    assert cordon() == (True, "gpuward: drained by an operator: new fan")
+    cluster.apply(cluster.manifest("queued", {GPU: 1}))
+    until(lambda: "were unschedulable" in str(cluster.get("pod", "queued")["status"]))
+    assert waiter.poll() is None
+    cluster.kubectl("delete", "pod", "running")
+    assert "drained in Kubernetes" in waiter.communicate(timeout=PATIENCE)[0]
+    await_outcome("resume", "in service in Kubernetes")
+    assert cordon() == (None, None)
+    cluster.kubectl("wait", "--for=condition=Ready", f"--timeout={PATIENCE}s", "pod/queued")
+
+    cluster.kubectl("cordon", NODE)
+    assert server.await_state(NODE, "drained")["free_gpus"] == 0
+    for verb in ("drain", "resume"):
+        await_outcome(verb, "somebody else has drained it")
+    assert cordon() == (True, None)
+    for body in [{"spec": {"unschedulable": False}}, {"metadata": {"annotations": {CORDON: "x"}}}]:
+        assert "anybody else's" in cluster.as_gpuward("PATCH", f"/api/v1/nodes/{NODE}", body)
+    cluster.kubectl("uncordon", NODE)
+
+    # An administrator replaces gpuward's cordon while gpuward does not see it happen.
+    await_outcome("drain", "drained in Kubernetes")
+    until(lambda: cordon()[1])
+    (kube,) = (
+        s for s in cluster.plugin_pod()["status"]["containerStatuses"] if s["name"] == "kube"
+    )
+    pid = cluster.pid_of(kube)
+    cluster.run("kill", "-STOP", pid)
+    cluster.kubectl("uncordon", NODE)
+    cluster.kubectl("cordon", NODE)
+    cluster.run("kill", "-CONT", pid)
+    await_outcome("resume", "somebody else has drained it")
+    assert cordon() == (True, None)
+    cluster.kubectl("uncordon", NODE)

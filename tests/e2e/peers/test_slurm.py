@@ -1,10 +1,12 @@
 """The hooks under a real Slurm, with the scripts that deploy/slurm ships."""
 
 import contextlib
+import subprocess
 
 import pytest
 from builds import needs_release_build
-from harness import needs_root, until
+from fleet import Server
+from harness import PATIENCE, needs_root, until
 from peers.slurm import Slurm
 
 pytestmark = [needs_root, needs_release_build]
@@ -112,6 +114,49 @@ def test_a_fatal_xid_drains_clearing_resumes_and_an_administrators_drain_stays(n
     node.run("health", "clear")
     cluster.check_health()
     assert cluster.state() == ("drained", "new fans")
+
+
+def test_nodes_drain_reaches_slurm_and_never_lifts_an_administrators_drain(node, start):
+    node.config.write_text("scheduler: slurm")
+    cluster = start(NODE)
+    with contextlib.closing(Server()) as server:
+        server.wrapper = node.wrapper = ["nsenter", "--net", cluster.enter[-1]]
+        server.launch("--report-interval=1s")
+        join = ["join", f"--server=127.0.0.1:{server.port}", "--token-file=-"]
+        node.run(*join, input=server.token("join"))
+        server.await_state("gpu01", "up")
+        running = cluster.submit("gpu:1")
+        cluster.began(running)
+
+        drain = [server.program, "nodes", "drain", "gpu01", "--reason=new fan", "--wait"]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        waiter = server.spawn([*server.wrapper, *drain], **pipes)
+        assert "gpu01: waiting for jobs to end\n" in waiter.stderr
+        queued = cluster.submit("gpu:1")
+        cluster.check_health()
+        assert cluster.state() == ("draining", "gpuward: drained by an operator: new fan")
+        assert waiter.poll() is None
+        cluster.finish(running)
+        assert "gpu01: drained in Slurm" in waiter.communicate(timeout=PATIENCE)[0]
+        assert cluster.state()[0] == "drained"
+        assert cluster.run("squeue", "-h", "-j", queued, "-o", "%T") == "PENDING"
+
+        server.run("nodes", "resume", "gpu01")
+        cluster.began(queued)
+        cluster.finish(queued)
+
+        def audited():
+            entries = [entry for entry in server.audit("gpu01") if entry["who"] == "agent"]
+            return sorted(entry["orders"][0]["action"] for entry in entries)
+
+        until(lambda: audited() == ["drain", "resume"])
+
+        cluster.run("scontrol", "update", "NodeName=node1", "State=DRAIN", "Reason=new disks")
+        shown = server.await_state("gpu01", "drained")
+        assert (shown["reason"], shown["free_gpus"]) == ("drained in Slurm: new disks", 0)
+        for verb in ("drain", "resume"):
+            until(lambda v=verb: "somebody else" in server.run("nodes", v, "gpu01").stdout)
+            assert cluster.state() == ("drained", "new disks")
 
 
 def test_slurm_takes_the_printed_gres_conf_with_mig(node, start):

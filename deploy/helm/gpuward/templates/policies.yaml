@@ -39,7 +39,8 @@ spec:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson . }}}
 {{- end }}
 ---
-# This policy limits each gpuward pod to its own node and to the GPU labels, which RBAC cannot do.
+# This policy limits each gpuward pod to its own node, to the GPU labels and to gpuward's own
+# cordon, which RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: "{{ .Release.Name }}-own-node"}
@@ -56,25 +57,40 @@ spec:
         '^(nvidia[.]com|(beta[.])?amd[.]com|gpu[.]intel[.]com|intel[.]feature[.]node[.]kubernetes[.]io|gpuward[.]io)/'
     - {name: after, expression: "object.metadata.?labels.orValue({})"}
     - {name: before, expression: "oldObject.metadata.?labels.orValue({})"}
-    - {name: volcanos, expression: "'^(volcano[.]sh/node-vgpu-(register|handshake)|hamivgpu)$'"}
+    - name: ourNotes
+      expression: "'^(gpuward[.]io/cordon|volcano[.]sh/node-vgpu-(register|handshake)|hamivgpu)$'"
     - {name: notes, expression: "object.metadata.?annotations.orValue({})"}
     - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
+    - {name: cordoned, expression: "object.spec.?unschedulable.orValue(false)"}
+    - {name: wasCordoned, expression: "oldObject.spec.?unschedulable.orValue(false)"}
+    - {name: marked, expression: "'gpuward.io/cordon' in variables.notes"}
+    - {name: wasMarked, expression: "'gpuward.io/cordon' in variables.oldNotes"}
   validations:
     - expression: >-
         request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
         == [object.metadata.name]
       message: gpuward may change only the node that its pod runs on
     - expression: >-
-        object.spec == oldObject.spec &&
+        (object.spec == oldObject.spec || variables.cordoned != variables.wasCordoned &&
+        object.spec.?taints == oldObject.spec.?taints &&
+        object.spec.?podCIDR == oldObject.spec.?podCIDR &&
+        object.spec.?podCIDRs == oldObject.spec.?podCIDRs &&
+        object.spec.?providerID == oldObject.spec.?providerID &&
+        object.spec.?externalID == oldObject.spec.?externalID &&
+        object.spec.?configSource == oldObject.spec.?configSource) &&
         object.metadata.?finalizers == oldObject.metadata.?finalizers &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         variables.after.all(k, k.matches(variables.ours) ||
         k in variables.before && variables.before[k] == variables.after[k]) &&
         variables.before.all(k, k.matches(variables.ours) || k in variables.after) &&
-        variables.notes.all(k, k.matches(variables.volcanos) ||
+        variables.notes.all(k, k.matches(variables.ourNotes) ||
         k in variables.oldNotes && variables.oldNotes[k] == variables.notes[k]) &&
-        variables.oldNotes.all(k, k.matches(variables.volcanos) || k in variables.notes)
-      message: besides a node's status, gpuward may change only the labels of GPUs and Volcano's list of them
+        variables.oldNotes.all(k, k.matches(variables.ourNotes) || k in variables.notes)
+      message: besides a node's status, gpuward may change only the labels of GPUs, Volcano's list of them and its own cordon
+    - expression: >-
+        variables.wasCordoned ? variables.wasMarked || variables.cordoned && !variables.marked :
+        !variables.cordoned || variables.marked
+      message: gpuward must mark its cordon with gpuward.io/cordon, and may not change anybody else's
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -7,6 +7,7 @@
 #include "base/time/timestamp.h"
 #include "batch/torque/nodes_file.h"
 #include "cli/commands/fleet/commands.h"
+#include "cli/commands/fleet/drain_progress.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
@@ -119,6 +120,22 @@ Result<std::vector<NodeDeclaration>> DeclarationsOf(api::FleetClient& client,
   return all;
 }
 
+/// Brings `nodes` and `results` up to date with what the schedulers did, and returns that as text.
+Result<std::string> FollowToSchedulers(api::FleetClient& client, const DelegatedCommand& call,
+                                       const std::string& hosts, std::vector<NodeView>& nodes,
+                                       std::vector<NodeResult>& results) {
+  if (call.parameters.contains("wait")) {
+    TRY(AwaitLastJobs(client, hosts, nodes));
+  } else {
+    AwaitSchedulers(client, hosts, nodes);
+  }
+  // The results without an error are those of `nodes`, in the same order.
+  for (auto node = nodes.begin(); NodeResult & result : results) {
+    if (node != nodes.end() && result.node == node->name) result.json = api::NodeJson(*node++);
+  }
+  return ShowSchedulerOutcomes(nodes);
+}
+
 }  // namespace
 
 Result<ExitStatus> ListNodes(api::FleetClient& client, const DelegatedCommand& call) {
@@ -158,9 +175,10 @@ Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedComm
   api::QueryParameters parameters;
   if (call.parameters.contains("reason"))
     parameters.emplace_back("reason", call.parameters.at("reason"));
-  const std::vector<std::string> names = TRY(ResolveHostLists(client, TRY(HostsOf(call))));
+  const std::vector<std::string> lists = TRY(HostsOf(call));
+  const std::vector<std::string> names = TRY(ResolveHostLists(client, lists));
   std::vector<NodeView> nodes(names.size());
-  const std::vector<NodeResult> results = FanOut(
+  std::vector<NodeResult> results = FanOut(
       client, names, false,
       [&](api::FleetClient& thread_client, std::size_t i) -> Result<NodeResult> {
         const auto reply = api::DecodeApiReply(
@@ -173,11 +191,14 @@ Result<ExitStatus> ChangeNodeState(api::FleetClient& client, const DelegatedComm
         return NodeResult{nodes[i].name, {}, api::NodeJson(nodes[i])};
       });
   std::erase_if(nodes, [](const NodeView& node) { return node.name.empty(); });
+  std::string outcomes;
+  if (!nodes.empty() && (verb == "drain" || verb == "resume"))
+    outcomes = TRY(FollowToSchedulers(client, call, Join(lists, ","), nodes, results));
   std::string text;
   if (!nodes.empty())
     text = removes ? fmt::format("Removed {} node{}.\n", nodes.size(), nodes.size() == 1 ? "" : "s")
                    : ShowNodes(nodes);
-  return PrintFleetResults(results, call.common.json, text);
+  return PrintFleetResults(results, call.common.json, text + outcomes);
 }
 
 }  // namespace gpuward::cli
