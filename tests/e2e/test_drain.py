@@ -12,7 +12,8 @@ cd "${0%/*}"
 [ "$1" = update ] || exec echo node7
 [ -e refuses ] && echo "slurm_update error: Invalid user id" >&2 && exit 1
 printf '%s\\n' "$@" >>updates
-if [ "$3" = State=DRAIN ]; then printf 'drained|%s\\n' "${4#Reason=}"; else echo 'idle|none'; fi >new
+echo 'idle|none' >new
+[ "$3" = State=DRAIN ] && printf 'drained|%s\\n' "${4#Reason=}" >new
 mv new state
 """
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from builds import needs_release_build
 from fleet import Server
-from harness import PATIENCE, needs_root, until
+from harness import PATIENCE, ROOT, needs_root, until
 from peers.slurm import Slurm
 
 pytestmark = [needs_root, needs_release_build]
@@ -157,6 +157,19 @@ def test_nodes_drain_reaches_slurm_and_never_lifts_an_administrators_drain(node,
         for verb in ("drain", "resume"):
             until(lambda v=verb: "somebody else" in server.run("nodes", v, "gpu01").stdout)
             assert cluster.state() == ("drained", "new disks")
+
+
+def test_an_agent_that_simulates_nothing_finds_slurmd_and_the_nodes_name(node):
+    """No hook is installed, so only the agent can lift the drain."""
+    script = f"""set -e
+        mount -t tmpfs tmpfs /sys/class; mount -t tmpfs tmpfs /sys/bus  # This hides real GPUs.
+        scontrol update NodeName=node1 State=DRAIN Reason='gpuward: drained by an operator'
+        setpriv --no-new-privs {node.program} agent --background --listen off >&2
+        until [ "$(sinfo -h -o %T)" = idle ]; do sleep 0.1; done
+        {node.program} agent --stop
+    """
+    rig = [ROOT / "tests/e2e/rigs/slurm-up.sh", "run", "--", "sh", "-c", script]
+    assert node.spawn(rig, env={"GPUWARD_SYSROOT": "/"}).wait(PATIENCE) == 0
 
 
 def test_slurm_takes_the_printed_gres_conf_with_mig(node, start):
