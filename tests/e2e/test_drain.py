@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from fleet import NODE
-from harness import PATIENCE, until
+from harness import PATIENCE, ROOT, until
 
 SINFO = '#!/bin/sh\ncd "${0%/*}"; echo >>asked; exec cat state\n'
 SCONTROL = """#!/bin/sh
@@ -98,6 +98,14 @@ def test_a_restart_without_the_server_does_not_lift_the_drain(server, member):
     member.restart()
     until(lambda: "drained by an operator" in (member.slurm / "state").read_text())
     assert "UNDRAIN" not in (member.slurm / "updates").read_text()
+
+
+def test_the_stored_drain_and_scheduler_of_version_1_are_read(server, member):
+    server.stop()
+    member.stop()
+    member.write("state/drain-simulated.json", (ROOT / "tests/samples/drain-v1.json").read_text())
+    member.restart()
+    until(lambda: "drained by an operator: new fan" in (member.slurm / "state").read_text())
 
 
 def test_a_cordon_that_kubernetes_refuses_is_reported(fleet, server, node, kubelet, api):

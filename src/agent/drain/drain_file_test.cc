@@ -5,11 +5,6 @@
 namespace gpuward::agent {
 namespace {
 
-TEST(DrainFile, TheSampleOfVersion1IsRead) {
-  EXPECT_EQ(DrainFile(GPUWARD_SAMPLES "/drain-v1.json").Stored(),
-            (DrainRecord{true, "new fan", Scheduler::kSlurm, true}));
-}
-
 TEST(DrainFile, AnyReasonReadsBack) {
   const DrainRecord record{true, "a \"b\"\n\\", Scheduler::kKubernetes, false};
   EXPECT_EQ(ParseDrainRecord(DrainRecordJson(record)), record);
