@@ -70,7 +70,7 @@ void SlurmDrain::FindNodeName(std::string fallback) {
   commands_.Run({"scontrol", "show", "aliases"},
                 [this, fallback = std::move(fallback)](const Result<std::string>& output) {
                   const std::string name(output ? Trim(*output) : "");
-                  const bool is_one = !name.empty() && name.find_first_of(" \n") == name.npos;
+                  const bool is_one = !name.empty() && !name.contains(' ');
                   node_name_ = is_one ? name : fallback;
                   Ask(true);
                 });

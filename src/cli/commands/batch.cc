@@ -83,7 +83,7 @@ class SchedulerHook {
     return job ? WriteReport(scheduled, *job, node) : Result<>();
   }
 
-  Result<> Diag(const config::FlagValues& flags, std::chrono::nanoseconds timeout) {
+  Result<> Diag(const config::FlagValues& flags, std::chrono::nanoseconds timeout) const {
     const SchedulerJob scheduled = TRY(ReadSchedulerJob(options_));
     const std::optional<Node> failed = TRY(TestGpusOfJob(scheduled, options_, flags, timeout));
     return failed ? DrainIfUnhealthy(scheduled, *failed) : Result<>();
@@ -98,8 +98,10 @@ class SchedulerHook {
     if (torque)
       TRY(batch::ReportToTorque(agent_.Directory() + "/torque-verdict",
                                 reason ? std::optional(*reason) : std::nullopt));
-    const std::string known_reason = TRY(reason);
-    return torque ? Result<>() : UpdateSlurm(*node, known_reason);
+    if (!reason) return Failure(reason.error());
+    if (torque) return {};
+    return UpdateSlurm(
+        *node, [this]() -> Result<std::string> { return DrainReasonIfKnown(TRY(ReadCurrent())); });
   }
 
  private:
@@ -124,20 +126,23 @@ class SchedulerHook {
     return options_.drain_on == "warning" ? Health::kWarning : Health::kFailed;
   }
 
-  // Slurm's manual asks prologs and epilogs not to run its commands, so they do that only to drain.
-  Result<> DrainIfUnhealthy(const SchedulerJob& scheduled, const Node& node) {
-    const std::string reason = DrainReason(node, DrainThreshold());
-    return scheduled.kind == JobKind::kSlurm && !reason.empty() ? UpdateSlurm(node, reason)
-                                                                : Result<>();
+  // Slurm's manual asks prologs and epilogs not to run its commands, so they do that only for a
+  // fault. The agent makes the other drains.
+  Result<> DrainIfUnhealthy(const SchedulerJob& scheduled, const Node& node) const {
+    std::string reason = DrainReason(node, DrainThreshold());
+    if (scheduled.kind != JobKind::kSlurm || reason == DrainReason(node, std::nullopt)) return {};
+    return UpdateSlurm(node, [&] { return reason; });
   }
 
-  Result<> UpdateSlurm(const Node& node, const std::string& reason) {
+  /// Asks for the reason only once Slurm has answered, so as not to undo what the agent has done in
+  /// the meantime.
+  static Result<> UpdateSlurm(const Node& node,
+                              const std::function<Result<std::string>()>& current_reason) {
     const std::string name = batch::SlurmNodeName(node);
     const batch::SlurmNodeState present = TRY(batch::ParseSlurmNodeState(
         TRY(batch::RunSlurmCommand(batch::NodeStateCommand(name))), name));
+    const std::string reason = TRY(current_reason());
     if (!batch::NeedsUpdate(present, reason)) return {};
-    // The agent may have made this drain since `node` was read.
-    if (reason.empty() && !TRY(DrainReasonIfKnown(TRY(ReadCurrent()))).empty()) return {};
     TRY(batch::RunSlurmCommand(batch::UpdateCommand(name, reason)));
     Warn(reason.empty()
              ? "resumed " + name
