@@ -158,7 +158,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
   }
   std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
                                      "privacy", "health",  "history", "control", "nodes",
-                                     "fleet",   "prices",  "jobs",    "repair", "scheduler"};
+                                     "fleet",   "prices",  "jobs",    "repair",  "scheduler"};
   for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }

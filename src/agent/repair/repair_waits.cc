@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/repair/remedies.h"
+#include "control/drain_reason.h"
 #include "control/plan.h"
 
 namespace gpuward::agent {
@@ -11,11 +12,6 @@ namespace {
 using enum RepairStep;
 
 constexpr std::string_view kDetached = "the agent is detached from the GPU's driver";
-
-bool IsDrained(const DrainStatus& drain) {
-  return drain.state == SchedulerState::kDrainedByGpuward ||
-         drain.state == SchedulerState::kDrainedByOthers;
-}
 
 bool AnyIsAt(const RepairStates& all, RepairStep step) {
   return std::ranges::any_of(all, [&](const RepairState& s) { return s.repair.step == step; });
@@ -43,7 +39,7 @@ std::string WaitForPermit(const Repair& repair, const RepairContext& context) {
 std::string WaitForDrain(const DrainStatus& drain) {
   // TORQUE's own health script takes the node offline, and the agent cannot ask whether it has.
   if (drain.scheduler == Scheduler::kNone || drain.scheduler == Scheduler::kTorque ||
-      IsDrained(drain))
+      IsDrainedAtScheduler(drain))
     return {};
   return drain.problem.empty() ? "the scheduler has not drained the node yet" : drain.problem;
 }

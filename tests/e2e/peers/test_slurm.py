@@ -209,7 +209,7 @@ def test_a_fatal_xid_under_a_job_leads_to_a_drain_a_reset_a_test_and_a_new_job(n
     def repair():
         return (node.json("repair", "list")["repairs"] or [{}])[0]
 
-    node.config.write_text("repair: {automatic: on, test: quick}")
+    node.config.write_text("scheduler: slurm\nrepair: {automatic: on, test: quick}")
     cluster = start("gpus: [{minor: 0}]", "Name=gpu File=/dev/nvidia0\n")
     struck = cluster.submit("gpu:1")
     cluster.began(struck)
