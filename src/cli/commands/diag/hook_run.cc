@@ -86,12 +86,16 @@ Result<std::optional<Node>> TestGpusOfJob(const SchedulerJob& job, const HookOpt
       .flags = flags, .gpus = TRY(DevicesToTest(job, options, agent, node)), .nodes = {}};
   if (common.gpus.empty()) return std::nullopt;
 
-  const RunObserver observer{.stop_reason = [&]() -> std::optional<std::string> {
-    if (SinceBoot() < deadline) return std::nullopt;
-    return "the run reached the hook's --diag-timeout of " + options.diag_timeout;
+  std::optional<std::string> stop_reason;
+  const RunObserver observer{.stop_reason = [&] {
+    if (SinceBoot() >= deadline)
+      stop_reason = "the run reached the hook's --diag-timeout of " + options.diag_timeout;
+    return stop_reason;
   }};
   const RunOutcome outcome = TRY(RunOnThisNode(common, {.id = RandomHex(8), .job = job.id},
                                                observer, [](std::string_view /*reason*/) {}));
+  // An agent's report says only that the run was cancelled, and not why.
+  if (stop_reason) Warn("diag: " + *stop_reason);
   LogProblems(outcome.report);
   if (VerdictOf(outcome.report) != Verdict::kFail) return std::nullopt;
   node = agent.ReadNewRound().value_or(node);
