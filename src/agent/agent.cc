@@ -170,6 +170,7 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
   node_records_.Writer().SaveIfDue(node_, std::move(changes.events));
   metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()},
                    LiveDiagnosesOf(node_records_.Jobs().Running()));
+  if (node_records_.IsPersistent()) enforcement_.OnPublished(node_, pod_claims_.InForce(*node_));
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
   publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kRatesTimeout);
@@ -231,6 +232,9 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
       ports_(loop, setup_.machine.sysroot, node_records_.Monitor(), [this] { PublishSoon(); }),
       controller_(MakeControlScheduler(loop), MakeControlProbes(setup_.machine), setup_.journal,
                   setup_.detach_file, setup_.machine.BootId(), HooksForController()),
+      enforcement_(loop, setup_.runtime_dir + config::kKubeSocketFile,
+                   {.running_jobs = [this] { return node_records_.Jobs().Running(); },
+                    .record = std::bind_front(&Controller::Record, &controller_)}),
       diag_runs_(loop, setup_.runtime_dir + config::kSocketFile, node_records_.TakeSpeedBaselines(),
                  HooksForDiagRuns()),
       repairs_(loop, setup_.repair_file, setup_.machine.BootId(),
@@ -348,7 +352,8 @@ RepairHooks Agent::HooksForRepairs() {
           [this](Command command, ChangeRecord change) {
             controller_.Record(std::move(command), {std::move(change)}, [](bool) {});
           },
-      .end_holders = [](const auto&...) {},
+      .end_holders =
+          [this](const auto&... arguments) { enforcement_.EndHoldersOf(*node_, arguments...); },
   };
 }
 
@@ -446,6 +451,7 @@ void Agent::ApplyConfig() {
   if (std::exchange(privacy_, privacy) != privacy) node_records_.Feed().EndSubscriptions();
   node_records_.Configure(config_.policy);
   analysis_context_.SetScales({config_.policy.diagnose_after});
+  enforcement_.Configure(config_.policy.idle);
   kernel_log_.SetEnabled(!config_.policy.disabled.Has(Collector::kFaults));
   // An on-demand agent cannot know which ports have been active.
   ports_.Configure(
@@ -463,6 +469,7 @@ void Agent::ReapChildren() {
   for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
     sampler_.OnChildExit(pid, status);
     drain_.OnChildExit(pid, status);
+    enforcement_.OnChildExit(pid, status);
     diag_runs_.OnChildExit(pid);
     repairs_.OnChildExit(pid, status);
     node_records_.Feed().OnChildExit(pid, status);

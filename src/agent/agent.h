@@ -16,6 +16,7 @@
 #include "agent/control/settings_reconciler.h"
 #include "agent/diag/diag_runs.h"
 #include "agent/drain/node_drain.h"
+#include "agent/enforcement/enforcement.h"
 #include "agent/fleet/session.h"
 #include "agent/health/kernel_log/kernel_log_watcher.h"
 #include "agent/health/node/port_watcher.h"
@@ -144,6 +145,7 @@ class Agent {
   KernelLogWatcher kernel_log_;
   PortWatcher ports_;
   Controller controller_;
+  Enforcement enforcement_;
   DiagRuns diag_runs_;
   RepairRunner repairs_;
   SettingsReconciler reconciler_;

@@ -4,6 +4,7 @@
 #include "base/time/clock.h"
 #include "config/control_section.h"
 #include "config/health_section.h"
+#include "config/idle_section.h"
 #include "config/kube_section.h"
 #include "config/prices_section.h"
 #include "config/repair_section.h"
@@ -44,6 +45,13 @@ Result<> ApplyScheduler(const DocumentValue& section, NodePolicy& policy) {
   return {};
 }
 
+/// Adds the sections that `ApplySections` reads to `keys`.
+std::vector<std::string_view> WithSections(std::vector<std::string_view> keys) {
+  keys.insert(keys.end(), {"devices", "kube", "collect", "metrics", "privacy", "health", "history",
+                           "control", "fleet", "jobs", "scheduler", "repair", "idle"});
+  return keys;
+}
+
 Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   TRY(ApplyFilters(section, policy));
   TRY(ApplyScheduler(section, policy));
@@ -70,6 +78,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
     TRY(ApplyRepair(*repair, policy.repair));
   if (const DocumentValue* history = section.Find("history")) TRY(ApplyHistory(*history, policy));
   if (const DocumentValue* jobs = section.Find("jobs")) TRY(ApplyJobs(*jobs, policy));
+  if (const DocumentValue* idle = section.Find("idle")) TRY(ApplyIdle(*idle, policy.idle));
   if (const DocumentValue* privacy = section.Find("privacy")) {
     policy.privacy = TRY(ReadWord<Privacy>(*privacy));
   }
@@ -86,8 +95,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
 }
 
 Result<bool> MatchesNode(const DocumentValue& entry, const std::string& node_name) {
-  TRY(entry.AllowOnly({"name", "devices", "kube", "collect", "metrics", "privacy", "health",
-                       "history", "control", "fleet", "jobs", "repair", "scheduler"}));
+  TRY(entry.AllowOnly(WithSections({"name"})));
   const DocumentValue* name = entry.Find("name");
   if (!name) return entry.Reject("this entry has no name", "give a node's name or a glob");
   const std::string glob = TRY(name->Text());
@@ -156,9 +164,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                fmt::format("indent it under \"{}:\"", section));
     }
   }
-  std::vector<std::string_view> keys{"version", "devices", "kube",    "collect", "metrics",
-                                     "privacy", "health",  "history", "control", "nodes",
-                                     "fleet",   "prices",  "jobs",    "repair",  "scheduler"};
+  std::vector<std::string_view> keys = WithSections({"version", "nodes", "prices"});
   for (const ConfigOption& option : AllOptions()) {
     if (option.key != "config") keys.push_back(option.key);
   }

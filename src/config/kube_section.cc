@@ -75,6 +75,15 @@ Result<> ApplyVolcano(const DocumentValue& section, VolcanoPolicy& policy) {
   return {};
 }
 
+Result<> ApplyDra(const DocumentValue& section, KubePolicy& policy) {
+  TRY(section.AllowOnly({"enforcement"}));
+  for (const DocumentValue& value : section.children) {
+    const bool evicts = TRY(value.OneOf(NameList("evict", "none"))) == 0;
+    policy.dra_enforcement = evicts ? ShareEnforcement::kEvict : ShareEnforcement::kNone;
+  }
+  return {};
+}
+
 Result<> ApplyKey(const DocumentValue& value, KubePolicy& policy) {
   const std::string& key = value.key;
   if (key == "exclude") policy.exclude = TRY(ReadRules(value, false));
@@ -93,6 +102,7 @@ Result<> ApplyKey(const DocumentValue& value, KubePolicy& policy) {
   if (key == "kubelet_dir") policy.kubelet_dir = TRY(ReadPath(value));
   if (key == "cdi_dir") policy.cdi_dir = TRY(ReadPath(value));
   if (key == "volcano") TRY(ApplyVolcano(value, policy.volcano));
+  if (key == "dra") TRY(ApplyDra(value, policy));
   if (key == "nvidia_config") policy.nvidia_config = TRY(ReadPath(value));
   return {};
 }
@@ -103,7 +113,7 @@ Result<> ApplyKube(const DocumentValue& section, KubePolicy& policy) {
   TRY(section.AllowOnly({"exclude", "offer", "resources", "mig_strategy", "amd_naming", "placement",
                          "monitoring", "telemetry", "labels", "agent_grace", "device_list",
                          "driver_root", "dev_root", "kubelet_dir", "cdi_dir", "nvidia_config",
-                         "volcano"}));
+                         "volcano", "dra"}));
   for (const DocumentValue& value : section.children) TRY(ApplyKey(value, policy));
   return {};
 }

@@ -11,6 +11,8 @@
 namespace gpuward::config {
 namespace {
 
+constexpr auto kFreeTextKeys = NameList("action", "on_change", "on_warning", "reboot_command");
+
 constexpr const char* kQuoteHint =
     "look for a quote that is not closed, or a line that is indented too far";
 
@@ -86,8 +88,7 @@ Result<> CheckSelectors(const DocumentValue& value) {
 
 Result<> CheckValueTypes(const DocumentValue& value) {
   for (const DocumentValue& child : value.children) TRY(CheckValueTypes(child));
-  if (value.key == "action" || value.key == "on_change" || value.key == "reboot_command")
-    return CheckFreeText(value);
+  if (std::ranges::count(kFreeTextKeys, value.key) > 0) return CheckFreeText(value);
   for (const std::string* text : {&value.key, &value.text}) {
     if (const Result<> plain = CheckNoHiddenSpace(*text); !plain)
       return BadInput(value.Place() + ": " + plain.error().message, plain.error().hint);

@@ -53,6 +53,7 @@ PluginDaemon::PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
         config::StateDirectory(live_config->Current()) + "/kube-claims.json", BootId());
     dra_.emplace(loop, kubeconfig, node_name_, kubelet_dir_, prepared_claims);
   }
+  if (has_api) pod_service_.emplace(loop, kubeconfig, node_name_);
   std::unique_ptr<PodLookups> pod_lookups;
   if (has_api)
     pod_lookups = std::make_unique<PodLookups>(PodLookups::FetchFromApiServer(kubeconfig));
@@ -127,6 +128,7 @@ void PluginDaemon::Adopt(std::shared_ptr<const NodePlan> plan) {
   Report();
   if (volcano_) volcano_->Adopt(*plan_);
   if (dra_ && plan_->waiting_for.empty()) dra_->Adopt({plan_, &plan_->offer});
+  if (pod_service_) pod_service_->CheckRights(plan_->enforces_shares_by_eviction);
 }
 
 void PluginDaemon::Maintain() {
@@ -147,13 +149,20 @@ void PluginDaemon::Report() {
       [this](std::string problem) { api_problem_ = std::move(problem); });
 }
 
-net::HttpResponse PluginDaemon::Respond(const net::HttpRequest& request) const {
+net::HttpResponse PluginDaemon::Respond(const net::HttpRequest& request) {
+  if (PodService::Handles(request)) {
+    return pod_service_
+               ? pod_service_->Respond(request)
+               : api::ProblemResponse(
+                     {ErrorCode::kFailed, "gpuward kube has no credentials for the API server"});
+  }
   PluginStatus status{
       .node_name = node_name_,
       .plan = *plan_,
       .problems = {api_problem_, volcano_ ? volcano_->Problem() : "", dra_ ? dra_->Problem() : ""}};
   if (cordon_) status.problems.push_back(cordon_->Problem());
   if (gpu_operator_) status.problems.push_back(gpu_operator_->Problem());
+  if (pod_service_) status.problems.push_back(pod_service_->Problem());
   std::erase(status.problems, "");
   if (dra_ && !dra_->WhyUnregistered().empty())
     status.unregistered[std::string(kDraResource)] = dra_->WhyUnregistered();

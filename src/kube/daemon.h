@@ -14,6 +14,7 @@
 #include "kube/node_cordon.h"
 #include "kube/planning/node_planner.h"
 #include "kube/plugin/plugin_server.h"
+#include "kube/pod_service.h"
 #include "kube/volcano/volcano_plugin.h"
 #include "net/http/server.h"
 
@@ -43,7 +44,7 @@ class PluginDaemon {
   void Adopt(std::shared_ptr<const NodePlan> plan);
   void Maintain();
   void Report();
-  net::HttpResponse Respond(const net::HttpRequest& request) const;
+  net::HttpResponse Respond(const net::HttpRequest& request);
 
   net::EventLoop& loop_;
   std::string node_name_;
@@ -52,6 +53,7 @@ class PluginDaemon {
   std::shared_ptr<NodePlanner> planner_;
   std::shared_ptr<NodeReporter> reporter_;
   std::optional<NodeCordon> cordon_;
+  std::optional<PodService> pod_service_;
   std::optional<volcano::VolcanoPlugin> volcano_;
   std::optional<dra::DraPlugin> dra_;
   std::optional<GpuOperatorWatch> gpu_operator_;

@@ -393,7 +393,7 @@ def test_a_list_too_long_for_kubelet_names_the_smallest_factor_that_fits(scene, 
 def test_it_registers_without_hami_core_only_when_told_to(scene, kubelet, api):
     (scene.hook / "libvgpu.so").unlink()
     uuids = scene.start()
-    scene.await_warning("set kube.volcano.enforcement to none")
+    scene.await_warning("set kube.volcano.enforcement to evict")
     assert not kubelet.gpus()
     scene.configure("enforcement: none, handshake: false,")
     scene.await_registered(uuids)

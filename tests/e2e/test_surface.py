@@ -41,7 +41,7 @@ CONFIG = """
 ? devices.? collect.? collect.disable=? metrics.? metrics.dialects=? privacy=? history.? nodes[].?
 health.? health.thresholds[].? control.? control.settings[].? kube.? kube.resources[].?
 kube.volcano.? kube.mig_strategy=? kube.amd_naming=? kube.placement=? kube.device_list=?
-kube.volcano.enforcement=?
+kube.volcano.enforcement=? kube.dra.? kube.dra.enforcement=? idle.? idle.enforce=? idle.exempt.?
 """
 SCENARIO = "? gpus[].? gpus[].values.? gpus[].mig[].? gpus[].processes[].?"
 

@@ -246,6 +246,7 @@ def test_a_signal_takes_a_confirmation_and_a_real_process(node, top):
     screen.press("y")
     screen.shows(f"Sent SIGKILL to {sleeper.pid}")
     assert sleeper.wait(PATIENCE) == -signal.SIGKILL
+    assert re.search(rf"user:\S+  signal=SIGKILL to {sleeper.pid}  done", node.run("audit").stdout)
 
 
 @needs_root

@@ -25,6 +25,11 @@ simulate: ""
 # This lets gpuward get a pod by its name, to record which workload owns each pod that holds a GPU.
 readPods: true
 
+# The chart lets gpuward evict pods, or post events on them, only if `config` turns on something that
+# needs it. These grant the rights in any case. See docs/idle.md.
+evictPods: false
+podEvents: false
+
 # The admission policies limit each gpuward pod to its own node, and limit monitoring resources to
 # chosen namespaces. They need Kubernetes 1.30 or later.
 admissionPolicies: true

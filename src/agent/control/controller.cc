@@ -152,7 +152,7 @@ net::Coroutine Controller::SubmitFor(net::HttpPeer peer, std::string group, Comm
                   "run the command as root, as the agent's user, or as a member of control.group"};
   // If this caller chose the ID, the recorded refusal could block someone else's command.
   command.id = RandomHex(8);
-  if (unpermitted_entries_.Take(now_())) {
+  if (AdmitUnprivilegedEntry()) {
     Reject(std::move(command), why, std::move(done));
   } else {
     Receipt receipt = NewReceipt(std::move(command));

@@ -123,6 +123,8 @@ class Controller {
     return scheduler_->Run(Thread::kDisk,
                            [journal = journal_, work = std::move(work)] { return work(*journal); });
   }
+  /// Returns false if the callers who have no permission are causing journal entries too fast.
+  bool AdmitUnprivilegedEntry() { return unpermitted_entries_.Take(now_()); }
   bool JournalIsBusy() const { return scheduler_->Unfinished(Thread::kDisk) >= kMaxWaiting; }
 
  private:

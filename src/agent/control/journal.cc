@@ -13,7 +13,7 @@ constexpr std::int32_t kApplicationId = 0x47505541;  // "GPUA"
 constexpr std::int64_t kPruneEvery = 256;
 
 // `time` is in milliseconds since 1970, and `record` is an encoded `Receipt`. The column "stranger"
-// marks the refusal of a caller who has no permission.
+// marks an entry that any user can cause: a refusal for lack of permission, or a signal.
 constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE TABLE commands (
     serial INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, time INTEGER NOT NULL,
@@ -38,7 +38,9 @@ Result<std::optional<Receipt>> Journal::Add(const Receipt& receipt, bool open) {
   const std::string& id = receipt.command.id;
   if (std::optional<Receipt> earlier = TRY(Find(id))) return earlier;
 
-  const bool unpermitted = CodeOf(receipt.error) == ErrorCode::kNotPermitted;
+  const bool unpermitted =
+      CodeOf(receipt.error) == ErrorCode::kNotPermitted ||
+      (receipt.command.Has(Action::kSignal) && receipt.command.who != "user:root");
   TRY(database_->Transact(!unpermitted, [&]() -> Result<> {
     const std::int64_t serial = TRY(
         database_->Integer("INSERT INTO commands VALUES (NULL, ?, ?, ?, 0, ?, ?) RETURNING serial",

@@ -41,7 +41,7 @@ void SlurmDrain::Describe(DrainStatus& status, nanoseconds since) const {
 
 void SlurmDrain::Act(const Node& node, const std::optional<std::string>& wanted,
                      nanoseconds interval) {
-  if (commands_.IsRunning()) return;
+  if (commands_.IsBusy()) return;
   const bool needs_update = NeedsUpdate(wanted);
   if (!needs_update && node.drain.state != SchedulerState::kUnknown) update_problem_.clear();
   if (std::exchange(may_act_, false) && needs_update &&
@@ -67,35 +67,37 @@ void SlurmDrain::FindNodeName(std::string fallback) {
     Ask(true);
     return;
   }
-  commands_.Run({"scontrol", "show", "aliases"},
-                [this, fallback = std::move(fallback)](const Result<std::string>& output) {
-                  const std::string name(output ? Trim(*output) : "");
-                  const bool is_one = !name.empty() && !name.contains(' ');
-                  node_name_ = is_one ? name : fallback;
-                  Ask(true);
-                });
+  commands_.RunSchedulerCommand(
+      {"scontrol", "show", "aliases"},
+      [this, fallback = std::move(fallback)](const Result<std::string>& output) {
+        const std::string name(output ? Trim(*output) : "");
+        const bool is_one = !name.empty() && !name.contains(' ');
+        node_name_ = is_one ? name : fallback;
+        Ask(true);
+      });
 }
 
 void SlurmDrain::Ask(bool may_act) {
-  commands_.Run(batch::NodeStateCommand(node_name_),
-                [this, may_act, started_at = SinceBoot()](const Result<std::string>& output) {
-                  answer_ = output ? batch::ParseSlurmNodeState(*output, node_name_)
-                                   : Failure(output.error());
-                  if (!answer_) node_name_.clear();
-                  asked_at_ = started_at;
-                  answered_at_ = SinceBoot();
-                  may_act_ = may_act;
-                  on_answer_();
-                });
+  commands_.RunSchedulerCommand(
+      batch::NodeStateCommand(node_name_),
+      [this, may_act, started_at = SinceBoot()](const Result<std::string>& output) {
+        answer_ =
+            output ? batch::ParseSlurmNodeState(*output, node_name_) : Failure(output.error());
+        if (!answer_) node_name_.clear();
+        asked_at_ = started_at;
+        answered_at_ = SinceBoot();
+        may_act_ = may_act;
+        on_answer_();
+      });
 }
 
 void SlurmDrain::Update(const std::string& reason) {
-  commands_.Run(batch::UpdateCommand(node_name_, reason),
-                [this, reason](const Result<std::string>& output) {
-                  update_problem_ = output ? "" : MessageWithHint(output.error());
-                  if (output) written_reason_ = reason;
-                  Ask(false);
-                });
+  commands_.RunSchedulerCommand(batch::UpdateCommand(node_name_, reason),
+                                [this, reason](const Result<std::string>& output) {
+                                  update_problem_ = output ? "" : MessageWithHint(output.error());
+                                  if (output) written_reason_ = reason;
+                                  Ask(false);
+                                });
 }
 
 }  // namespace gpuward::agent

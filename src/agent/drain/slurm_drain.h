@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "agent/drain/slurm_commands.h"
+#include "agent/program_runner.h"
 #include "batch/slurm/drain.h"
 #include "model/node.h"
 
@@ -37,7 +37,7 @@ class SlurmDrain {
   void Update(const std::string& reason);
   bool NeedsUpdate(const std::optional<std::string>& wanted) const;
 
-  SlurmCommands commands_;
+  ProgramRunner commands_;
   net::Task on_answer_;
   std::string node_name_;  // Slurm's name for the node. It is empty until it has been looked up.
   Result<batch::SlurmNodeState> answer_ = batch::SlurmNodeState();

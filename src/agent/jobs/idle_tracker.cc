@@ -48,6 +48,8 @@ Activity OwnActivityOf(const Process& process, DeviceRef device) {
 
 }  // namespace
 
+bool IsKnownIdle(DeviceRef device) { return ActivityOf(device) == Activity::kIdle; }
+
 void IdleTracker::Annotate(Node& node) {
   auto earlier = std::exchange(devices_, {});
   for (Gpu& gpu : node.gpus) {

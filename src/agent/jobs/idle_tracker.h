@@ -16,6 +16,9 @@
 
 namespace gpuward::agent {
 
+/// Whether the device has a utilization reading, and its latest readings show no work.
+bool IsKnownIdle(DeviceRef device);
+
 class IdleTracker {
  public:
   /// Fills in `idle_since` and `worked_at` of every process. Call it once for each snapshot.

@@ -11,13 +11,17 @@ void PodClaimsFile::Annotate(Node& node) {
     last_ = wire::DecodePodClaims(ReadFile(path_, wire::kMaxSnapshotBytes).value_or(""))
                 .value_or(wire::PodClaims());
   }
-  if (last_.boot_id != node.boot_id || node.taken_at - last_.written_at > wire::PodClaims::kMaxAge)
-    return;
-  for (const auto& [uuid, claim, workload] : last_.claims) {
+  for (const auto& [uuid, claim, workload, eviction_limit] : InForce(node)) {
     const auto gpu =
         std::ranges::find_if(node.gpus, [&](const Gpu& g) { return g.identity.uuid == uuid; });
     if (gpu != node.gpus.end()) gpu->claims.push_back(claim);
   }
+}
+
+std::span<const wire::PodClaim> PodClaimsFile::InForce(const Node& node) const {
+  if (last_.boot_id != node.boot_id || node.taken_at - last_.written_at > wire::PodClaims::kMaxAge)
+    return {};
+  return last_.claims;
 }
 
 std::string PodClaimsFile::WorkloadOf(const Owner& pod) const {

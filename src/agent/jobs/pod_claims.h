@@ -18,6 +18,9 @@ class PodClaimsFile {
   /// only if it has changed.
   void Annotate(Node& node);
 
+  /// Returns the claims that `Annotate` has read, or none if they have expired.
+  std::span<const wire::PodClaim> InForce(const Node& node) const;
+
   /// Returns the workload that owns a pod, or an empty string if the file does not say.
   std::string WorkloadOf(const Owner& pod) const;
 

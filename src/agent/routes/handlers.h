@@ -35,6 +35,9 @@ Result<net::HttpResponse> EventStream(const AgentRequest& request);
 // cordon.cc
 Result<net::HttpResponse> ReportCordon(const AgentRequest& request);
 
+// signals.cc
+Result<net::HttpResponse> RecordSignal(const AgentRequest& request);
+
 // diag.cc
 Result<net::HttpResponse> Diag(const AgentRequest& request);
 

@@ -12,6 +12,7 @@
 #include "api/repair_documents.h"
 #include "api/response.h"
 #include "api/router.h"
+#include "api/signal_report.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
@@ -155,6 +156,7 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
     {{"POST", "/internal/blocks/renew", "key devices pid whole"}, routes::RenewBlock},
     {{"POST", "/internal/blocks/end", "key"}, routes::EndBlock},
+    {{"POST", api::kSignalRoute, "pid signal"}, routes::RecordSignal},
     {{"POST", api::kExitRoute}, ExitOnDemandAgent},
     {{"POST", api::kFastSamplingRoute, "round"}, routes::SampleFaster},
     {{"POST", api::kStartJobRoute, "gpu kind id name alias uid user cluster account partition restart_count"},

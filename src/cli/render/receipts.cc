@@ -133,6 +133,9 @@ std::string ShowAudit(std::span<const Receipt> receipts, bool with_node, const T
                                     Transition(change), EnumName(change.outcome)),
                         TextStyle::kDim, 4);
     }
+    const bool is_about_holder = command.Has(Action::kWarnIdle) || command.Has(Action::kEndJob);
+    if (is_about_holder && !receipt.error && !receipt.changes.empty())
+      text += terminal.Wrap("  " + receipt.changes.front().message, TextStyle::kDim, 4);
     if (!receipt.error) continue;
     // An entry that the server has shortened has a message, but may have no code.
     const std::string_view code = EnumName(receipt.error->code);

@@ -48,10 +48,11 @@ class LocalFeed : public DataFeed {
  public:
   LocalFeed(GpuSelection selection, CallbackQueue& callbacks, TopData& data)
       : selection_(std::make_shared<GpuSelection>(std::move(selection))),
-        directory_(selection_->Agent().Directory()),
         command_reader_(std::make_shared<CommandLineReader>(selection_->Settings().proc_root)),
         callbacks_(callbacks),
-        data_(data) {}
+        data_(data) {
+    data_.agent_socket = selection_->Agent().Directory() + config::kSocketFile;
+  }
 
   void Update(const ViewState& view) override {
     if (!std::exchange(reading_, true)) Read();
@@ -69,7 +70,7 @@ class LocalFeed : public DataFeed {
       if (node) node->gpus = SelectGpus(std::move(node->gpus), selection->Selectors());
       return [this, node = std::move(node), directory = selection->Agent().Directory()]() mutable {
         reading_ = false;
-        directory_ = directory;
+        data_.agent_socket = directory + config::kSocketFile;
         if (node) {
           // After a gap, such as a Ctrl-Z, the agent's history supplies what was missed.
           if (node->taken_at - data_.node->taken_at > node->max_age) loaded_span_ = {};
@@ -112,8 +113,7 @@ class LocalFeed : public DataFeed {
     std::vector<std::string> uuids;
     for (const Gpu& gpu : data_.node->gpus) uuids.push_back(gpu.identity.uuid);
     callbacks_.Send(history_worker_,
-                    [this, span, uuids,
-                     socket = directory_ + config::kSocketFile]() -> CallbackQueue::Callback {
+                    [this, span, uuids, socket = data_.agent_socket]() -> CallbackQueue::Callback {
                       return [this, tracks = FetchHistory(socket, uuids, span)] {
                         if (tracks) data_.history.Merge(*tracks);
                         data_.history_error = tracks ? "" : "without the agent's history";
@@ -122,7 +122,6 @@ class LocalFeed : public DataFeed {
   }
 
   std::shared_ptr<GpuSelection> selection_;  // Only `snapshot_worker_` uses the selection.
-  std::string directory_;
   std::shared_ptr<CommandLineReader> command_reader_;  // Only `command_worker_` uses the reader.
   CallbackQueue& callbacks_;
   TopData& data_;

@@ -24,14 +24,6 @@ std::chrono::milliseconds FrameTimeout(const TopData& data, const ViewState& vie
   return std::chrono::milliseconds(std::clamp<std::size_t>(nodes / 2, 1200, 5000));
 }
 
-std::string SignalDialogProcess(const TopData& data, const ViewState& view) {
-  const NamedSignal& signal = kSignals[view.signal];
-  Result<> sent = CheckSignallable(data, view.dialog_process);
-  if (sent) sent = SendSignal(view.dialog_process, signal.number);
-  return sent ? fmt::format("Sent SIG{} to {}.", signal.name, view.dialog_process.pid)
-              : fmt::format("Cannot signal {}: {}.", view.dialog_process.pid, sent.error().message);
-}
-
 void RunEventLoop(Display& display, DataFeed& feed, CallbackQueue& callbacks, TopData& data,
                   ViewState& view) {
   bool confirming = false;
@@ -50,7 +42,8 @@ void RunEventLoop(Display& display, DataFeed& feed, CallbackQueue& callbacks, To
     for (std::optional<KeyCode> key; !confirming && (key = display.NextKey());) {
       const KeyEffect effect = HandleKey(*key, data, view);
       if (effect == KeyEffect::kQuit) return;
-      if (effect == KeyEffect::kSignal) view.notice = SignalDialogProcess(data, view);
+      if (effect == KeyEffect::kSignal)
+        view.notice = RecordAndSendSignal(data, view.dialog_process, kSignals[view.signal]);
       confirming = effect == KeyEffect::kConfirm;
     }
   }

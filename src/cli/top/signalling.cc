@@ -1,15 +1,16 @@
 #include "cli/top/signalling.h"
 
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 
-#include "base/system/file.h"
-#include "host/procfs.h"
+#include "api/client.h"
+#include "api/signal_report.h"
 
 namespace gpuward::cli::top {
+namespace {
+
+constexpr std::chrono::seconds kAuditTimeout{2};
+
+}  // namespace
 
 Result<> CheckSignallable(const TopData& data, const Process& process) {
   if (data.fleet || !data.node) return Fail("it is on another node");
@@ -25,18 +26,30 @@ Result<> CheckSignallable(const TopData& data, const Process& process) {
 }
 
 Result<> SendSignal(const Process& process, int number) {
-  const std::string directory = fmt::format("/proc/{}", process.pid);
-  // The handle is opened before the checks, so it keeps referring to the process that is checked.
-  const Result<Fd> handle = Open(directory, O_RDONLY | O_DIRECTORY);
-  const auto stat = ReadProcessStat(directory);
-  if (!handle || !stat) return Fail("it has ended");
-  if (stat->started_at != process.started_at ||
-      ReadFile(directory + "/comm", 4096).value_or("") != process.name + '\n')
-    return Fail("another process has its PID here");
-  if (syscall(SYS_pidfd_send_signal, handle->Get(), number, nullptr, 0) == 0) return {};
-  // Linux has pidfd_send_signal only since 5.1.
-  if (errno == ENOSYS && kill(static_cast<pid_t>(process.pid), number) == 0) return {};
-  return FailWithErrno("the kernel refused");
+  return SignalIfSameProcess(process.pid, process.started_at, process.name, number);
+}
+
+// The entry comes first, because the agent records only a signal to a process that it still lists.
+std::string RecordAndSendSignal(const TopData& data, const Process& process,
+                                const NamedSignal& signal) {
+  const auto refusal = [&](const Error& error) {
+    return fmt::format("Cannot signal {}: {}.", process.pid, error.message);
+  };
+  Result<> allowed = CheckSignallable(data, process);
+  if (allowed) allowed = SendSignal(process, 0);
+  if (!allowed) return refusal(allowed.error());
+
+  Result<std::string> recorded;
+  // An on-demand agent has no audit log.
+  if (data.node->source == SnapshotOrigin::kAgent) {
+    recorded =
+        api::CallAgent(data.agent_socket, "POST", api::kSignalRoute,
+                       {{"pid", std::to_string(process.pid)}, {"signal", std::string(signal.name)}},
+                       kAuditTimeout);
+  }
+  if (const Result<> sent = SendSignal(process, signal.number); !sent) return refusal(sent.error());
+  return fmt::format("Sent SIG{} to {}{}.", signal.name, process.pid,
+                     recorded ? "" : ", without an audit entry: " + recorded.error().message);
 }
 
 }  // namespace gpuward::cli::top

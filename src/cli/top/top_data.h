@@ -49,6 +49,7 @@ struct TopData {
   GraphHistory history = {};
   std::string history_error = {};
   std::optional<FleetData> fleet = {};  ///< Unset if `top` shows only this node.
+  std::string agent_socket = {};        ///< The Unix socket of this node's agent.
 };
 
 }  // namespace gpuward::cli::top

@@ -18,6 +18,7 @@ constexpr auto kMinRetryDelay = 200ms;
 int CodeOf(int status) {
   if (status == 404) return ENOENT;
   if (status == 409) return EEXIST;
+  if (status == 429) return EBUSY;
   if (status == 403) return EACCES;
   return status == 400 || status == 410 || status == 413 || status == 422 ? EINVAL : 0;
 }

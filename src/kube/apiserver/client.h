@@ -29,8 +29,8 @@ class ApiServerClient {
 
   /// Sends a request, and returns the parsed answer. If the server refuses the request, the error
   /// has the server's message. The error's `system_code` is `ENOENT` if there is no such object,
-  /// `EEXIST` for a conflict, `EACCES` if the request is forbidden, and `EINVAL` if repeating the
-  /// request cannot help.
+  /// `EEXIST` for a conflict, `EACCES` if the request is forbidden, `EBUSY` if it is forbidden only
+  /// for now, and `EINVAL` if repeating the request cannot help.
   Result<DocumentValue> Ask(std::string_view method, std::string_view path,
                             std::string_view content_type = kJson, std::string_view body = {});
 

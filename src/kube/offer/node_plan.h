@@ -51,6 +51,7 @@ struct NodePlan {
   std::optional<std::string> vgpu_register = {};
   std::vector<std::string> warnings = {};
   std::vector<NodeEvent> events = {};  ///< The events since the previous plan.
+  bool enforces_shares_by_eviction = false;
 };
 
 }  // namespace gpuward::kube

@@ -113,7 +113,10 @@ Result<> NodePlanner::Decide(const Node& node, const PodListing& listing, NodePl
   if (prepared_claims_) sources.dra = prepared_claims_->All();
   const PodAllocations allocations =
       CollectAllocations(sources, node, files_by_uuid_, guard_, policy.volcano);
-  std::vector<wire::PodClaim> claims = ClaimsOf(allocations);
+  std::vector<wire::PodClaim> claims = ClaimsOf(allocations, policy);
+  plan.enforces_shares_by_eviction =
+      (volcano_ && policy.volcano.enforcement == config::ShareEnforcement::kEvict) ||
+      (prepared_claims_ && policy.dra_enforcement == config::ShareEnforcement::kEvict);
   if (pod_lookups_) pod_lookups_->Apply(claims, node.gpus, now_);
   if (const Result<> written = claims_.Write(std::move(claims), listing.answered_at); !written)
     plan.warnings.push_back("cannot tell the agent which pods hold GPUs: " +

@@ -5,13 +5,15 @@
 #include <vector>
 
 #include "base/error.h"
+#include "config/kube.h"
 #include "kube/offer/reoffer_guard.h"
 #include "wire/kube/messages.h"
 
 namespace gpuward::kube {
 
 /// Returns the allocations as the agent's claims, which are not ResourceClaims.
-std::vector<wire::PodClaim> ClaimsOf(const PodAllocations& allocations);
+std::vector<wire::PodClaim> ClaimsOf(const PodAllocations& allocations,
+                                     const config::KubePolicy& policy);
 
 class PodClaimsWriter {
  public:

@@ -48,7 +48,8 @@ Result<> CheckHamiCore(const config::VolcanoPolicy& policy) {
     return {};
   return Fail(
       fmt::format("there is no {}, so nothing would limit a pod to its share", LibraryOf(policy)),
-      "put HAMi-core's library there, or set kube.volcano.enforcement to none");
+      "put HAMi-core's library there, or set kube.volcano.enforcement to evict, which needs no "
+      "library, or to none");
 }
 
 Result<ContainerEdits> LimitsFor(const VgpuPod& pod, const PodContainer& container,

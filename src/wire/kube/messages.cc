@@ -38,7 +38,8 @@ template <>
 constexpr std::tuple kFields<Claim>{&Claim::owner, &Claim::partition_uuid, &Claim::memory_bytes,
                                     &Claim::utilization_ratio};
 template <>
-constexpr std::tuple kFields<PodClaim>{&PodClaim::gpu_uuid, &PodClaim::claim, &PodClaim::workload};
+constexpr std::tuple kFields<PodClaim>{&PodClaim::gpu_uuid, &PodClaim::claim, &PodClaim::workload,
+                                       &PodClaim::eviction_limit_bytes};
 template <>
 constexpr std::tuple kFields<PodClaims>{&PodClaims::format_version, &PodClaims::boot_id,
                                         &PodClaims::written_at, &PodClaims::claims};

@@ -26,6 +26,8 @@ struct PodClaim {
   std::string gpu_uuid;
   Claim claim;
   std::string workload = {};  ///< What owns the pod, such as "Deployment/web", if that is known.
+  /// The pod is evicted if the container keeps more than this much of the device's memory.
+  std::optional<double> eviction_limit_bytes = {};
 
   bool operator==(const PodClaim&) const = default;
 };

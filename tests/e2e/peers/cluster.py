@@ -100,6 +100,12 @@ class Cluster:
         self.kubectl("apply", "-k", self.dir)
         self.roll_out()
 
+    def grant(self, component):
+        """Adds a component that has only rights and policies."""
+        for file in (DEPLOY / "components" / component).iterdir():
+            if file.name != "kustomization.yaml":
+                self.kubectl("apply", "-f", file)
+
     def as_gpuward(self, method, path, body, kind="merge-patch+json"):
         """The API server's answer to the account of the pod."""
         pod = self.plugin_pod()["metadata"]["name"]

@@ -40,6 +40,8 @@ def parsed(objects):
         (["overlays/beside-nvidia"], ["config.kube.exclude={nvidia:*}"]),
         (["overlays/volcano"], ["volcano=true"]),
         (["overlays/dra"], ["dra=true"]),
+        (["overlays/volcano-evict"], ["volcano=true", "config.kube.volcano.enforcement=evict"]),
+        (["overlays/dra-evict"], ["dra=true", "config.kube.dra.enforcement=evict"]),
         ([".", "service-monitor"], ["serviceMonitor.enabled=true"]),
     ],
 )
@@ -52,6 +54,24 @@ def test_the_chart_and_the_kustomizations_agree_and_their_config_is_valid(node, 
         node.config.write_text(objects["ConfigMap", "gpuward"]["data"]["config.yaml"])
         assert node.json("config", "check")["settings"]["metrics_dialects"] == ["dcgm", "xpum"]
     assert parsed(charted) == parsed(kustomized)
+
+
+@pytest.mark.parametrize(
+    ("values", "roles"),
+    [
+        ("volcano=true,dra=true", []),
+        ("config.kube.dra.enforcement=evict", []),
+        ("config.idle.enforce=dry_run,config.idle.end_after=2h", []),
+        ("config.idle.enforce=on", ["pod-events"]),
+        ("config.idle.enforce=true,config.nodes[0].idle.end_after=2h", ["pod-events", "eviction"]),
+        ("config.repair.deadline=2h", ["eviction"]),
+        ("evictPods=true,podEvents=true", ["pod-events", "eviction"]),
+    ],
+)
+def test_the_rights_over_pods_are_granted_only_where_they_are_needed(values, roles):
+    objects = helm(values)
+    names = ("pod-events", "eviction")
+    assert [name for name in names if ("ClusterRole", f"gpuward-{name}") in objects] == roles
 
 
 def test_the_image_is_this_versions(node):

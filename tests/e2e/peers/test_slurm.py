@@ -78,6 +78,34 @@ def test_a_job_that_never_uses_its_gpu_has_its_name_and_labels(node, start):
     assert f"slurm job {job} (big run)" in cluster.finish(job).read_text()
 
 
+def test_the_idle_task_of_an_array_is_warned_and_cancelled_and_other_jobs_stay(node, start):
+    node.config.write_text(
+        "idle: {enforce: on, warn_after: 1s, end_after: 3s, exempt: {accounts: [physics]}}"
+    )
+    cluster = start(
+        "gpus: [{count: 3, values: {load: 0.9}}]",
+        "".join(f"Name=gpu File=/dev/nvidia{minor}\n" for minor in range(3)),
+    )
+    exempt = cluster.submit("gpu:1", "--account=physics", "--mem=10")
+    # The array's last task has the ID of the whole array, and its first task has the next ID.
+    array = cluster.submit("gpu:1", "--array=0-1", "--mem=10")
+    busy = str(int(array) + 1)
+    cluster.began(busy)
+    for job in (exempt, array):
+        cluster.began(job)
+        (gpu,) = node.json("job", "show", job)["gpus"]
+        node.sim("set", "load=0", f"--gpu={gpu['index']}")
+
+    until(lambda: f"ran scancel {array}_1" in str(node.json("audit")))
+    until(lambda: set(cluster.run("squeue", "-h", "-o", "%A").split()) == {exempt, busy})
+    output = (cluster.work / f"slurm-{array}_1.out").read_text()
+    assert f"gpuward: slurm job {array} has left its GPU on gpu01 idle" in output
+    holders = {entry["orders"][0]["value"] for entry in node.json("audit")["commands"]}
+    assert holders == {f"slurm job {array}"}
+    for job in (exempt, busy):
+        cluster.finish(job)
+
+
 def test_slurm_numbers_its_gpus_type_by_type(node, start):
     cluster = start(
         NODE,

@@ -184,3 +184,22 @@ def test_eight_gpus_of_140_gib_register_with_the_factor_that_is_named(cluster):
     assert cluster.shell("large", LIMITS) == f"{uuid} 143360m 100"
     assert not json.loads(cluster.gpuward("kube", "--status", "--json"))["warnings"]
     assert cluster.plugin_pod()["status"]["containerStatuses"][1]["restartCount"] == 0
+
+
+def test_without_hami_core_a_pod_over_its_share_is_evicted_and_its_neighbour_is_not(cluster):
+    cluster.run("rm", "/usr/local/vgpu/libvgpu.so")
+    until(lambda: len(registered(annotations(cluster))) < 8)
+    cluster.grant("eviction")
+    cluster.configure("kube: {volcano: {enforcement: evict}}")
+    until(lambda: len(registered(annotations(cluster))) == 8)
+    cluster.await_allocatable({NUMBER: 80, MEMORY: 8 * 28672, CORES: 800} | TELEMETRY)
+
+    share = [container("main", [cluster.gpus()[0]["uuid"]], 600, 10)]  # Each unit is 5 MiB.
+    cluster.start(volcano.bound("greedy", NODE, share), volcano.bound("modest", NODE, share))
+    assert cluster.shell("greedy", "ls /etc/ld.so.preload /usr/local/vgpu 2>/dev/null; true") == ""
+    cluster.use("modest", 0, "3000MiB")
+    cluster.use("greedy", 0, "3001MiB")
+    (event,) = until(lambda: cluster.events("GPUShareEvicted"))
+    assert "uses 3001 MiB of GPU 0, and has been over its share of 3000 MiB" in event
+    cluster.kubectl("wait", "--for=delete", "pod/greedy", "--timeout=90s")
+    assert "deletionTimestamp" not in cluster.get("pod", "modest")["metadata"]

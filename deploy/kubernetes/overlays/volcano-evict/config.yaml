@@ -1,0 +1,3 @@
+version: 1
+metrics: {dialects: [dcgm, xpum]}
+kube: {volcano: {enforcement: evict}}
