@@ -18,7 +18,7 @@ if(GPUWARD_TESTS)
 endif()
 
 foreach(folder base host model usage control nvml cuda uapi kernels wire library config net store api
-               export probe diag batch agent server kube cli compat sim)
+               export notify probe diag batch agent server kube cli compat sim)
   add_subdirectory(src/${folder})
 endforeach()
 

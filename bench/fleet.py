@@ -124,7 +124,7 @@ def come_back(server: Server, count: int, since: float) -> None:
 
 
 @contextlib.contextmanager
-def swarming(bench: Bench, server: Server, count: int) -> Iterator[None]:
+def swarming(bench: Bench, server: Server, count: int) -> Iterator[int]:
     made = server.ask("POST", "/v1/tokens?role=join&hosts=n*&reusable=true")[1]
     swarm = str(Path(bench.program).parents[1] / "bench/swarm")
     environment = os.environ | {"GPUWARD_TOKEN": made["tokens"][0]["token"]}
@@ -139,7 +139,7 @@ def swarming(bench: Bench, server: Server, count: int) -> Iterator[None]:
                     raise RuntimeError("the nodes did not all connect")
                 time.sleep(1)
             time.sleep(10)
-            yield
+            yield nodes.pid
         finally:
             nodes.kill()
 

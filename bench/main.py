@@ -20,6 +20,7 @@ from node import (
     start_up,
     throughput,
 )
+from notifications import notifications
 from page import page
 from real_costs import real_costs
 from records import records_at_a_tenth, records_on_postgresql, records_on_sqlite
@@ -52,6 +53,7 @@ def main() -> None:
         flat,
         thousand_nodes,
         ten_thousand_nodes,
+        notifications,
         records_at_a_tenth,
         records_on_sqlite,
         records_on_postgresql,

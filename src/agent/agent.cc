@@ -168,7 +168,9 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
   }
   DiagnoseJobs(changes);
   node_records_.Writer().SaveIfDue(node_, std::move(changes.events));
-  metrics_.emplace(node_, exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty()},
+  metrics_.emplace(node_,
+                   exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty(),
+                                         node_records_.Feed().Failures(), notifications_.Targets()},
                    LiveDiagnosesOf(node_records_.Jobs().Running()));
   if (node_records_.IsPersistent()) enforcement_.OnPublished(node_, pod_claims_.InForce(*node_));
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
@@ -178,6 +180,7 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
   // These consumers can ask for another snapshot, so they run after the heartbeat has been set.
   diag_runs_.OnPublished(*node_);
   fleet_session_.OnPublished(node_);
+  notifications_.OnPublished(*node_, node_records_.Jobs().Running());
   fast_sampling_.OnPublished(*node_, node_records_.Jobs().HeldGpus());
   if (setup_.source == SnapshotOrigin::kAgent) {
     // The settings go first, so that a repair tests a GPU only once its settings are back.
@@ -266,6 +269,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
            },
            std::bind_front(&JobDiagnoser::Activities, &job_diagnoser_),
            std::bind_front(&JobDiagnoser::SetVerdicts, &job_diagnoser_)}),
+      notifications_(loop, setup_.notifications, config_.sysroot, [this] { PublishSoon(); }),
       heartbeat_(loop, [this] { Publish(); }),
       idle_timer_(loop, [this] { ExitIfIdle(); }),
       exit_timer_(loop, [this] { loop_.Stop(); }) {
@@ -460,6 +464,7 @@ void Agent::ApplyConfig() {
   drain_.Configure(config_);
   reconciler_.Configure(config_.policy.control.settings);
   repairs_.Configure(config_.policy.repair);
+  notifications_.Configure(config_.policy.notify);
   fleet_session_.Records().SetSendsUserNames(config::SendsUserNames(config_, privacy_));
   fleet_session_.LoadEnrolment();
 }
@@ -487,6 +492,9 @@ void Agent::ReportOwnState(Node& node) {
   node.ready = phase_ == StartupPhase::kReady;
   if (std::string problem = fleet_session_.ConnectionWarning(); !problem.empty())
     node.agent.warnings.push_back(std::move(problem));
+  notifications_.AddWarnings(node.agent.warnings);
+  if (const std::string& error = node_records_.Feed().LastError(); !error.empty())
+    node.agent.warnings.push_back(fmt::format("{}: {}", kOnChangeFailsPrefix, error));
   node.agent.store_error = node_records_.Store().StoreError();
   if (!node.agent.store_error.empty())
     node.agent.warnings.push_back("nothing is being stored: " + node.agent.store_error);

@@ -29,6 +29,7 @@
 #include "agent/jobs/pod_claims.h"
 #include "agent/jobs/process_table.h"
 #include "agent/node_records.h"
+#include "agent/notifications/node_notifications.h"
 #include "agent/repair/repair_runner.h"
 #include "agent/sampling/fast_sampling.h"
 #include "agent/sampling/sampler.h"
@@ -47,12 +48,13 @@ struct AgentSetup {
   std::string pin_file;  ///< Records which card each GPU index in the config stands for.
   std::string detach_file;
   std::string repair_file;
-  // The next five paths are empty for an on-demand agent, which stores nothing.
+  // The next six paths are empty for an on-demand agent, which stores nothing.
   std::string database;
   std::string journal;  ///< The database of the audit log.
   std::string override_file;
   std::string enrolment;
   std::string drain_file;
+  std::string notifications;  ///< The database of the notifications that the agent itself sends.
   Machine machine;
   std::string url;                 ///< The URL of the TCP listener. It is empty if there is none.
   std::string reachable_at;        ///< The address that the fleet gets as `NodeSummary::listen`.
@@ -151,6 +153,7 @@ class Agent {
   SettingsReconciler reconciler_;
   NodeDrain drain_;
   FleetSession fleet_session_;
+  NodeNotifications notifications_;
   std::shared_ptr<const Node> node_;
   std::optional<exporter::MetricsPage> metrics_;
   net::Timer heartbeat_;  // Publishes a snapshot if no round has caused one in time.

@@ -116,6 +116,7 @@ Result<AgentSetup> MakeSetup(const config::Config& config, AgentMode mode) {
     setup.override_file = state + "/overrides" + suffix;
     setup.enrolment = state + config::kEnrolmentFile;
     setup.drain_file = state + "/drain" + suffix + ".json";
+    setup.notifications = state + "/notifications" + suffix + ".db";
   }
   // A simulation must never pin the real filter to cards that do not exist, nor detach real ones.
   setup.pin_file = StateFile(config, mode, "/pins" + suffix + ".json");

@@ -47,6 +47,7 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"exact", "boolean", "Leaves out stored minutes that lie partly outside the period."},
     {"expires", "string", "How long the token lasts, such as 30d."},
     {"force", "boolean", "Makes the change even if the GPU is in use."},
+    {"format", "string", "How messages are written: json, slack or alertmanager."},
     {"free", "integer", "Returns only nodes that have at least this many free GPUs."},
     {"gpu", "string", "A comma-separated list of GPU selectors."},
     {"gpus", "integer", "The number of GPUs that each node should have.", kDeclareRoute},
@@ -72,10 +73,11 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
      "Returns only nodes that have a GPU whose name contains this text. Only such GPUs then "
      "count as free."},
     {"month", "string", "A calendar month in UTC, such as 2026-12, in place of since and until."},
-    {"name", "string", "The token's name."},
+    {"name", "string", "The name of the token or the target."},
     {"namespace", "string", "Returns only the pods of this Kubernetes namespace."},
     {"node", "string", "A node's name. A filter or a declaration accepts a list, as gpu[01-16]."},
     {"offset", "integer", "The number of matching jobs to skip, for paging."},
+    {"on", "string", "A comma-separated list of the kinds of notification to send."},
     {"persistence", "string", "Turns persistence mode on or off."},
     {"power_limit", "string", "The power limit to set, such as 300W, or default."},
     {"processors", "integer", "The node's np in TORQUE."},
@@ -95,6 +97,7 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"state", "string", "Returns only nodes in a state of this list: up, down, drained, unknown."},
     {"timeout", "string", "The time after which no change is begun, from 1s to 10m."},
     {"until", "string", "The end of the period, as a time or as a duration before now."},
+    {"url", "string", "Where messages are posted. It is a secret, so send it in the body."},
     {"user", "string", "Returns only the jobs of the user with this name or UID."},
     {"verbose", "boolean", "Lists each check as passed, failed or not possible."},
 });

@@ -23,7 +23,8 @@ bool IsFreeText(std::string_view path, std::string_view name) {
 Result<> CheckNotEmpty(std::string_view name, std::string_view value) {
   if (value.find_first_not_of(" \t\n\v\f\r,") == std::string_view::npos)
     return BadParameter(name, "the value is empty", "give a value, or leave the parameter out");
-  const bool is_list = name != "id" && name != "job";  // A job's ID may have commas anywhere.
+  // A job's ID and a URL may have commas anywhere.
+  const bool is_list = name != "id" && name != "job" && name != "url";
   const auto is_blank = [](std::string_view item) { return Trim(item).empty(); };
   if (is_list && std::ranges::any_of(Split(value, ','), is_blank))
     return BadParameter(name, Quoted(value) + " has an empty item", "remove the extra comma");

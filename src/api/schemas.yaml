@@ -1022,6 +1022,25 @@ schemas:
       reusable: *boolean
       token: {<<: *string, x-optional: true}
 
+  NotificationTargets:
+    type: object
+    properties: {targets: {type: array, items: {$ref: "#/components/schemas/NotificationTarget"}}}
+
+  NotificationTarget:
+    description: A receiver of notifications. No response has its URL.
+    type: object
+    properties:
+      name: *string
+      format: {type: string, enum: [json, slack, alertmanager]}
+      "on": {type: array, items: *string}
+      hosts: *string_or_null
+      created: *time
+      creator: *string
+      pending: *integer
+      failures: *integer
+      last_error: *string_or_null
+      last_delivery: *time_or_null
+
   Enrolment:
     description: The name under which a node has joined, and two certificates in PEM.
     type: object

@@ -441,6 +441,7 @@ class CommandLine : public CommandRegistry {
     add_for_hosts("remove", "Revoke nodes, and remove them from the list");
     DeclareCard();
     DeclareTokens();
+    DeclareNotifications();
   }
 
   void DeclareCard() {
@@ -485,6 +486,33 @@ class CommandLine : public CommandRegistry {
         ->required();
     Add(app_, "join", "Enrol this node with a server, using a join token",
         WithSettings(on_server, "--runtime-dir --node-name"), Delegated());
+  }
+
+  void DeclareNotifications() {
+    CLI::App& notify = *app_.add_subcommand("notify", "Tell a webhook when a GPU or a node fails")
+                            ->require_subcommand(1);
+    const AcceptedOptions on_server{.json = true, .server = true};
+    const auto add_with_name = [&](const std::string& name, const std::string& help,
+                                   const AcceptedOptions& accepted) {
+      CLI::App* command = Add(notify, name, help, accepted, Delegated());
+      AddParameter(command, "name", "name", "The target's name")->required();
+      return command;
+    };
+    CLI::App* add = add_with_name("add", "Add a target, to which the server sends notifications",
+                                  {.json = true, .node = true});
+    AddParameter(add, "--url-file", "url_file", "A file that holds the URL, which is a secret")
+        ->type_name("FILE")
+        ->required();
+    AddParameter(add, "--format", "format", "json, slack or alertmanager [json]")
+        ->type_name("FORMAT");
+    AddParameter(add, "--on", "on",
+                 "Any of gpu_failed, gpu_lost, node_failed, node_down, repair, recovery and "
+                 "warning, with commas [all but warning]")
+        ->type_name("KINDS");
+    Add(notify, "list", "List the server's targets, and whether they work", on_server, Delegated());
+    add_with_name("test", "Send a test message to a target of this node's config or of the server",
+                  on_server);
+    add_with_name("remove", "Remove a target, and drop the messages that wait for it", on_server);
   }
 
   void DeclareSchedulers() {

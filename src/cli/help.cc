@@ -11,7 +11,7 @@ void GroupCommandsByTask(CLI::App& root) {
         {"Commands to measure use", "stats run job usage"},
         {"Commands to find faults", "health diag events card doctor"},
         {"Commands to change GPUs", "set clear-ecc reset repair mig detach attach audit"},
-        {"Commands to run a fleet", "server nodes token join"},
+        {"Commands to run a fleet", "server nodes notify token join"},
         {"Commands for schedulers", "batch kube"},
         {"Commands to set up a node", "agent config compat sim"}}) {
     for (const std::string_view name : Split(names, ' '))
@@ -80,6 +80,10 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward nodes resume gpu07",
       "gpuward nodes revoke gpu07",
       "gpuward nodes remove gpu07",
+      "gpuward notify add ops --url-file slack.url --format slack",
+      "gpuward notify list",
+      "gpuward notify test ops",
+      "gpuward notify remove ops",
       "gpuward token create ada --role operator",
       "gpuward token create --role join --reusable --hosts 'gpu[01-16]' > join.token",
       "gpuward token list",

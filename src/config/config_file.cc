@@ -6,6 +6,7 @@
 #include "config/health_section.h"
 #include "config/idle_section.h"
 #include "config/kube_section.h"
+#include "config/notify_section.h"
 #include "config/prices_section.h"
 #include "config/repair_section.h"
 #include "model/host_list.h"
@@ -48,7 +49,7 @@ Result<> ApplyScheduler(const DocumentValue& section, NodePolicy& policy) {
 /// Adds the sections that `ApplySections` reads to `keys`.
 std::vector<std::string_view> WithSections(std::vector<std::string_view> keys) {
   keys.insert(keys.end(), {"devices", "kube", "collect", "metrics", "privacy", "health", "history",
-                           "control", "fleet", "jobs", "scheduler", "repair", "idle"});
+                           "control", "fleet", "jobs", "scheduler", "repair", "idle", "notify"});
   return keys;
 }
 
@@ -91,6 +92,8 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   }
   if (const DocumentValue* prices = section.Find("prices"))
     policy.prices = TRY(ReadPrices(*prices));
+  if (const DocumentValue* notify = section.Find("notify"))
+    policy.notify = TRY(ReadNotifyTargets(*notify));
   return {};
 }
 

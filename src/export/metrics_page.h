@@ -17,7 +17,7 @@ class MetricsPage {
  public:
   MetricsPage(std::shared_ptr<const Node> node, AgentStatus status,
               std::vector<LiveDiagnoses> jobs = {})
-      : node_(std::move(node)), status_(status), jobs_(std::move(jobs)) {}
+      : node_(std::move(node)), status_(std::move(status)), jobs_(std::move(jobs)) {}
 
   /// Returns gpuward's own metrics. `dcgm` adds those counters under dcgm-exporter's names, and
   /// `xpum` adds the metrics of Intel's XPU Manager. Both must be the same in every call.

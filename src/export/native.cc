@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "export/notification_targets.h"
 #include "model/catalogue/catalogue.h"
 #include "model/device_ref.h"
 #include "model/xid.h"
@@ -39,6 +40,10 @@ class NativeWriter {
     StartGauge("gpuward_probes",
                "The number of probe processes, including any that are stuck and cannot be killed.");
     out_.AddSample({}, static_cast<double>(status.probes));
+    StartGauge("gpuward_on_change_failures",
+               "How many runs of health.on_change have failed in a row.");
+    out_.AddSample({}, status.on_change_failures);
+    WriteNotificationTargets(out_, status.notification_targets);
 
     StartGauge("gpuward_driver_up", "1 if the vendor's driver can be opened.");
     for (const DriverStatus& driver : node_.drivers) {

@@ -1,5 +1,6 @@
 #include "server/startup.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -17,6 +18,7 @@
 #include "server/cards/fault_feed.h"
 #include "server/live_environment.h"
 #include "server/nodes/job_verdicts.h"
+#include "server/notifications/fleet_notifications.h"
 #include "server/records/database_location.h"
 #include "server/routes/routes.h"
 #include "store/sqlite.h"
@@ -169,11 +171,22 @@ Result<> Serve(const ServerOptions& options, Databases databases,
                 std::move(databases.replica_listener));
   CardFaultFeed card_faults(loop, records, registry, *connections);
   JobVerdictFeed job_verdicts(loop, registry, *connections, settings.report_interval);
+  FleetNotifications notifications(loop, registry, database_worker,
+                                   {databases.registry_sync != nullptr, settings.report_interval,
+                                    state + kNotificationWarningsFile, config.sysroot});
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
-  const RouteServices services{registry,       registry_sync, *relay,    database_worker,
-                               login_throttle, rendering,     authority, settings.certificate_life,
-                               records,        prices};
+  const RouteServices services{registry,
+                               registry_sync,
+                               *relay,
+                               database_worker,
+                               login_throttle,
+                               rendering,
+                               authority,
+                               settings.certificate_life,
+                               records,
+                               prices,
+                               notifications.Notifier()};
 
   net::HttpServer http(
       loop, Fd(),
@@ -207,6 +220,9 @@ Result<> Serve(const ServerOptions& options, Databases databases,
 
   loop.OnSignal(SIGTERM, [&] { loop.Stop(); });
   loop.OnSignal(SIGINT, [&] { loop.Stop(); });
+  loop.OnSignal(SIGCHLD, [] {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+  });
   loop.OnSignal(SIGHUP, [&] {
     const Result<config::Config> loaded = config::Load(options.flags);
     if (loaded) prices = loaded->policy.prices;

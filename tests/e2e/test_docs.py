@@ -509,7 +509,9 @@ def test_the_projects_files_that_it_names_exist(page):
 def test_the_examples_of_config_files_and_scenarios_are_taken(node):
     examples = [text for page in PAGES for language, text in blocks(page) if language == "yaml"]
     configs = [
-        t for t in examples if re.search(r"^(listen|control|health|idle|kube|prices):", t, re.M)
+        t
+        for t in examples
+        if re.search(r"^(listen|control|health|idle|kube|notify|prices|repair):", t, re.M)
     ]
     scenarios = [t for t in examples if re.search(r"^gpus:", t, re.M)]
     others = [t for t in examples if re.search(r"^(scrape_configs|spec):", t, re.M)]

@@ -47,7 +47,7 @@ def agent_parameters(node):
 
 def empty_requests(name):
     """Each query and body that gives the parameter an empty value."""
-    texts = EMPTY_TEXTS + ([] if name in ("id", "job") else WITH_EMPTY_ITEM)
+    texts = EMPTY_TEXTS + ([] if name in ("id", "job", "url") else WITH_EMPTY_ITEM)
     forms = [name, f"{name}=1&{name}=", *(urllib.parse.urlencode({name: text}) for text in texts)]
     yield from ((form, None) for form in forms)
     yield "", f"{name}="

@@ -10,6 +10,7 @@ import subprocess
 import jsonschema
 import pytest
 from harness import PATIENCE, needs_root, until
+from webhook import Webhook
 
 POD_CGROUP = "/kubepods/pod11111111-2222-3333-4444-555555555555/" + "a" * 64
 
@@ -142,6 +143,11 @@ def test_every_response_of_the_server_fits_its_description(fleet, busy_node):
     assert check("POST", "/v1/nodes/{node}/commands", gpu=0, power_limit=300)["changes"]
     assert check("POST", "/v1/nodes/{node}/commands", status=404, gpu=99, ecc="on")["command"]
     assert check("POST", "/v1/tokens", role="viewer", name="ada")["tokens"][0]["token"]
+    targets, hook = "/v1/notification-targets", fleet.keep(Webhook())
+    assert check("POST", targets, name="ada", url=hook.url)["targets"]
+    assert check("POST", targets + "/{name}/test")["targets"]
+    assert check("GET", targets)["targets"]
+    check("DELETE", targets + "/{name}")
     check("POST", "/v1/declarations", node="gpu[01-02]", gpus=8)
     check("POST", "/v1/join", server.token("join"), node="gpu03", public_key=PUBLIC_KEY)
     check("GET", "/v1/summary", "", 401)

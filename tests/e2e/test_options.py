@@ -17,13 +17,14 @@ NODES = "nodes nodes/diff nodes/declare nodes/drain nodes/resume nodes/revoke no
 SERVER = "server server/backup server/restore"
 WITH_NODE = (
     f"list top health diag diag/history diag/show events audit detach attach {CHANGES} {NODES}"
-    " stats usage job/list job/show card ps repair repair/list repair/cancel"
+    " stats usage job/list job/show card ps repair repair/list repair/cancel notify/add"
 )
 TAKERS = {
     "--gpu": f"{READERS} {CHANGES} audit diag/history job/start job/show job/list repair"
     " repair/cancel",
     "--node": WITH_NODE,
-    "--server": f"{WITH_NODE} token/create token/list token/revoke join compat",
+    "--server": f"{WITH_NODE} token/create token/list token/revoke join compat"
+    " notify/list notify/test notify/remove",
     "--node-name": f"{READERS} doctor config/check join agent kube {SERVER}",
     "--listen": "doctor config/check agent server",
     "--user": "job/list job/show job/stop",

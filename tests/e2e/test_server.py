@@ -51,6 +51,10 @@ LEAST_ROLES = {
     "GET /v1/tokens": "admin",
     "POST /v1/tokens": "admin",
     "DELETE /v1/tokens/{name}": "admin",
+    "GET /v1/notification-targets": "admin",
+    "POST /v1/notification-targets": "admin",
+    "POST /v1/notification-targets/{name}/test": "admin",
+    "DELETE /v1/notification-targets/{name}": "admin",
     "POST /v1/join": "join",
 }
 

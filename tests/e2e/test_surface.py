@@ -42,6 +42,7 @@ CONFIG = """
 health.? health.thresholds[].? control.? control.settings[].? kube.? kube.resources[].?
 kube.volcano.? kube.mig_strategy=? kube.amd_naming=? kube.placement=? kube.device_list=?
 kube.volcano.enforcement=? kube.dra.? kube.dra.enforcement=? idle.? idle.enforce=? idle.exempt.?
+notify[].? repair.? repair.automatic=? repair.test=? scheduler=?
 """
 SCENARIO = "? gpus[].? gpus[].values.? gpus[].mig[].? gpus[].processes[].?"
 

@@ -47,6 +47,11 @@ EventFeed::EventFeed(net::EventLoop& loop)
         if (running_ > 0) kill(-running_, SIGKILL);
       }) {}
 
+void EventFeed::SetCommand(std::vector<std::string> command) {
+  if (command != command_) RecordRun("");
+  command_ = std::move(command);
+}
+
 bool EventFeed::HasRoom() {
   if (subscribers_.size() >= kMaxSubscribers) NotifySubscribers(nullptr);
   return subscribers_.size() < kMaxSubscribers;
@@ -73,6 +78,7 @@ void EventFeed::Announce(const Node& node, const Event& event) {
 void EventFeed::OnChildExit(pid_t pid, int wait_status) {
   if (pid != running_) return;
   if (wait_status != 0) LogWarning("health.on_change {}", DescribeExit(wait_status));
+  RecordRun(wait_status == 0 ? "" : "the command " + DescribeExit(wait_status));
   running_ = 0;
   RunNext();
 }
@@ -82,11 +88,19 @@ void EventFeed::NotifySubscribers(const Event* event) {
   if (!event && !subscribers_.empty()) keepalive_timer_.After(kKeepalivePeriod);
 }
 
+void EventFeed::RecordRun(std::string error) {
+  failures_ = error.empty() ? 0 : failures_ + 1;
+  last_error_ = std::move(error);
+}
+
 void EventFeed::RunNext() {
   for (; running_ == 0 && !waiting_.empty(); waiting_.pop_front()) {
     if (command_.empty()) continue;
     const Result<pid_t> started = SpawnWithInput(command_, waiting_.front());
-    if (!started) LogWarning("health.on_change: {}", MessageWithHint(started.error()));
+    if (!started) {
+      LogWarning("health.on_change: {}", MessageWithHint(started.error()));
+      RecordRun(started.error().message);
+    }
     running_ = started.value_or(0);
     kill_timer_.After(kCommandTimeout);
   }

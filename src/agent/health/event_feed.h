@@ -24,7 +24,12 @@ class EventFeed {
   explicit EventFeed(net::EventLoop& loop);
 
   /// Sets the command that gets each event as JSON on its stdin. An empty command runs nothing.
-  void SetCommand(std::vector<std::string> command) { command_ = std::move(command); }
+  void SetCommand(std::vector<std::string> command);
+
+  /// Returns how many runs of the command have failed in a row.
+  int Failures() const { return failures_; }
+  /// Returns why the last run of the command failed, or an empty string if it did not.
+  const std::string& LastError() const { return last_error_; }
 
   /// Returns whether there is room for another subscriber, after dropping those that have left.
   bool HasRoom();
@@ -39,6 +44,8 @@ class EventFeed {
  private:
   void NotifySubscribers(const Event* event);
   void RunNext();
+  /// `error` is empty if the command has succeeded.
+  void RecordRun(std::string error);
 
   std::vector<Subscriber> subscribers_;
   net::Timer keepalive_timer_;
@@ -47,6 +54,8 @@ class EventFeed {
   std::vector<std::string> command_;
   std::deque<std::string> waiting_;
   pid_t running_ = 0;
+  int failures_ = 0;
+  std::string last_error_;
   net::Timer kill_timer_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "notify/store.h"
 #include "server/records/record_connection.h"
 
 namespace gpuward::server {
@@ -21,7 +22,7 @@ constexpr std::size_t kMaxLocalReceiptBytes = std::size_t{16} << 10;
 // `terms` is a `NodeSpec`, `presence` is a `NodeStatus`, and each row of `letters` is a
 // `ReplicaMessage`. A command's `open` is 0 once its outcome is final, 1 while the server asks the
 // node for the outcome, and 2 once the server has stopped asking.
-constexpr std::array<std::string_view, 1> kMigrations{R"(
+constexpr std::array<std::string_view, 2> kMigrations{R"(
   CREATE TABLE fleet (
     id INTEGER PRIMARY KEY, revision BIGINT NOT NULL, started INTEGER NOT NULL,
     certificate TEXT NOT NULL, private_key TEXT NOT NULL);
@@ -40,7 +41,8 @@ constexpr std::array<std::string_view, 1> kMigrations{R"(
   CREATE INDEX commands_open ON commands (time) WHERE open = 1;
   CREATE TABLE letters (
     id TEXT PRIMARY KEY, recipient TEXT NOT NULL, time BIGINT NOT NULL, record BYTEA NOT NULL)
-)"};
+)",
+                                                      notify::kCreateTables};
 
 Receipt Truncated(const Receipt& receipt) {
   if (ToBytes(receipt).size() <= kMaxLocalReceiptBytes) return receipt;

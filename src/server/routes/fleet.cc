@@ -5,11 +5,13 @@
 #include "api/fleet_documents.h"
 #include "api/node_diff_document.h"
 #include "base/text/strings.h"
+#include "export/notification_targets.h"
 #include "export/prometheus_text.h"
 #include "model/catalogue/catalogue.h"
 #include "model/holders.h"
 #include "model/selector.h"
 #include "net/http/gzip.h"
+#include "notify/notifier.h"
 #include "server/routes/handlers.h"
 #include "wire/fleet/node_diff.h"
 
@@ -180,7 +182,8 @@ net::HttpResponse RenderSummary(const ForEachNode& for_each_node) {
   return api::JsonResponse(std::move(json).Finish());
 }
 
-net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
+net::HttpResponse RenderMetrics(const ForEachNode& for_each_node,
+                                std::span<const NotificationTarget> targets) {
   const FleetTotals totals(for_each_node);
   exporter::PrometheusTextSink sink(exporter::TextFormat::kPrometheus);
   const auto family = [&](std::string_view name, std::string_view help) {
@@ -224,6 +227,7 @@ net::HttpResponse RenderMetrics(const ForEachNode& for_each_node) {
                                           : "The sum over connected nodes' GPUs.",
            value);
   });
+  exporter::WriteNotificationTargets(sink, targets);
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
           .body = std::make_shared<std::string>(std::move(sink).Finish())};
 }
@@ -330,7 +334,10 @@ AsyncResponse Summary(const ServerRequest& request) {
   co_return co_await RenderOffLoop(request, false, RenderSummary);
 }
 AsyncResponse Metrics(const ServerRequest& request) {
-  co_return co_await RenderOffLoop(request, false, RenderMetrics);
+  co_return co_await RenderOffLoop(
+      request, false, [targets = request.services.notifier.Targets()](const ForEachNode& nodes) {
+        return RenderMetrics(nodes, targets);
+      });
 }
 AsyncResponse Targets(const ServerRequest& request) {
   co_return co_await RenderOffLoop(request, false, RenderTargets);

@@ -46,6 +46,12 @@ AsyncResponse Resume(const ServerRequest& request);
 AsyncResponse Revoke(const ServerRequest& request);
 AsyncResponse Remove(const ServerRequest& request);
 
+// notifications.cc
+AsyncResponse ListNotificationTargets(const ServerRequest& request);
+AsyncResponse AddNotificationTarget(const ServerRequest& request);
+AsyncResponse TestNotificationTarget(const ServerRequest& request);
+AsyncResponse RemoveNotificationTarget(const ServerRequest& request);
+
 // tokens.cc
 AsyncResponse ListTokens(const ServerRequest& request);
 AsyncResponse CreateToken(const ServerRequest& request);

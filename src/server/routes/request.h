@@ -10,6 +10,10 @@
 #include "server/replicas/relay.h"
 #include "usage/prices.h"
 
+namespace gpuward::notify {
+class Notifier;
+}
+
 namespace gpuward::server {
 
 /// The parts of the server that handlers use. They are valid for as long as the server runs.
@@ -25,6 +29,7 @@ struct RouteServices {
   std::chrono::seconds certificate_life;
   RecordService& records;
   const Prices& prices;
+  notify::Notifier& notifier;
 };
 
 /// A request that has been matched to one of the server's routes. If the route needs a token, the

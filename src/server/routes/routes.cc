@@ -3,6 +3,7 @@
 #include "api/card_document.h"
 #include "api/fleet_documents.h"
 #include "api/node_diff_document.h"
+#include "api/notification_documents.h"
 #include "api/openapi.h"
 #include "api/page.h"
 #include "api/record_requests.h"
@@ -100,6 +101,15 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Creates a token. No other response shows its secret.", kAdmin}, routes::CreateToken},
     {{"DELETE", "/v1/tokens/{name}", "", "Tokens", "Revokes a token.", kAdmin},
      routes::RevokeToken},
+    {{"GET", api::kNotificationTargetsRoute, "", "NotificationTargets",
+      "Lists the targets of notifications without their URLs.", kAdmin},
+     routes::ListNotificationTargets},
+    {{"POST", api::kNotificationTargetsRoute, "name url format on node", "NotificationTargets",
+      "Adds a target of notifications.", kAdmin}, routes::AddNotificationTarget},
+    {{"POST", "/v1/notification-targets/{name}/test", "", "NotificationTargets",
+      "Sends a test message to the target.", kAdmin}, routes::TestNotificationTarget},
+    {{"DELETE", "/v1/notification-targets/{name}", "", "NotificationTargets",
+      "Removes a target of notifications.", kAdmin}, routes::RemoveNotificationTarget},
     {{"POST", api::kJoinRoute, "node public_key", "Enrolment", "Enrols a node.", kJoin},
      routes::Join},
 });

@@ -237,6 +237,20 @@ tests:
           - {labels: '{alertname="GpuAllocatedButIdle", uuid="h100", partition_uuid="idle"}', value: 1}
           - {labels: '{alertname="GpuAllocatedButIdle", uuid="a100", partition_uuid="empty"}', value: 1}
 
+  - name: a target or a command that fails raises an alert, and a short outage none
+    interval: 1m
+    input_series:
+      - {series: 'gpuward_notify_failures{target="broken"}', values: 0+1x20}
+      - {series: 'gpuward_notify_failures{target="hiccup"}', values: 0x17 5 6 7}
+      - {series: 'gpuward_on_change_failures{node="broken"}', values: 0x19 1}
+      - {series: 'gpuward_on_change_failures{node="sound"}', values: 0x20}
+    promql_expr_test:
+      - expr: count by (alertname, target, node) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="GpuwardNotifyFailing", target="broken"}', value: 1}
+          - {labels: '{alertname="GpuwardOnChangeFailing", node="broken"}', value: 1}
+
   - name: an idle claim names its pod or job, and its node or else its target
     interval: 1m
     input_series:

@@ -5,6 +5,7 @@ import subprocess
 
 from harness import PEERS, ROOT, needs_root, until
 from test_prometheus import lint, start_prometheus
+from webhook import Webhook
 
 
 @needs_root
@@ -59,14 +60,14 @@ def test_the_description_is_valid_and_every_answer_fits_it(fleet):
         "/v1/job": {"id": "train"},
         "/v1/card": {"id": uuid},
     }
+    given_to_post = {
+        "/v1/tokens": {"role": "viewer", "name": "ada"},
+        "/v1/notification-targets": {"name": "ada", "url": fleet.keep(Webhook()).url},
+    }
     answers = []
     for path, operations in description["paths"].items():
         for method, operation in operations.items():
-            parameters = (
-                {"role": "viewer", "name": "ada"}
-                if (method, path) == ("post", "/v1/tokens")
-                else given.get(path, {})
-            )
+            parameters = (given | given_to_post if method == "post" else given).get(path, {})
             response = server.request(
                 method.upper(), path.format(node="gpu01", name="ada"), **parameters
             )

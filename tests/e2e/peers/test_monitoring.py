@@ -15,6 +15,7 @@ from harness import GIB, ROOT, Node, until
 from manual import names_in_column
 from test_manifests import CHART, helm
 from test_prometheus import start_prometheus
+from webhook import Webhook, configure_target
 
 RULE_FILE = CHART / "monitoring/alerts.yaml"
 RULE_TESTS = Path(__file__).with_name("alerts_test.yaml")
@@ -65,6 +66,7 @@ def site():
         mixed, slurm, dead = (stack.enter_context(contextlib.closing(Node())) for _ in range(3))
         slurm.env["NODE_NAME"], dead.env["NODE_NAME"] = "gpu02", "gpu03"
         mixed.start_ready("mixed")
+        configure_target(slurm, stack.enter_context(contextlib.closing(Webhook())).url)
         start_slurm_node(slurm)
         dead.start_ready("geforce")
 

@@ -253,6 +253,24 @@ groups:
             read the log of the service or the pod. Prometheus can reach only an agent that was
             started like `gpuward agent --listen :9490`.
 
+      # A server serves this metric too.
+      - alert: GpuwardNotifyFailing
+        expr: gpuward_notify_failures >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: 'Notifications from {{ or $labels.node $labels.instance }} do not reach {{ $labels.target }}'
+          description: >-
+            The messages are kept and sent again. Run `gpuward doctor` on that host for the reason.
+
+      - alert: GpuwardOnChangeFailing
+        expr: gpuward_on_change_failures > 0
+        labels: {severity: warning}
+        annotations:
+          summary: 'The command in health.on_change has failed on {{ or $labels.node $labels.instance }}'
+          description: >-
+            Its event is not passed to it again. Run `gpuward doctor` on the node for the reason.
+
       # A node without GPUs has the state absent or not_loaded. One that had some has lost them.
       - alert: GpuDriverUnusable
         expr: |

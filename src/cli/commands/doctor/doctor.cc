@@ -84,6 +84,7 @@ Result<ExitStatus> Doctor(const CommonOptions& common, const std::optional<std::
         {CheckLevel::kFault, "cannot_start", error.message,
          error.hint.empty() ? "check the installation and --runtime-dir" : error.hint});
   }
+  std::ranges::move(CheckServerNotifications(config), std::back_inserter(checks));
   // A simulated node has nothing to do with this machine's cards, unless a root directory is set.
   if (!simulated || config.sysroot != "/" || !config.proc_root.empty())
     std::ranges::move(CheckMachine(config), std::back_inserter(checks));

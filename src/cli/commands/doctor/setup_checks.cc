@@ -5,9 +5,11 @@
 #include "base/system/process.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "config/directories.h"
 #include "host/sysfs.h"
 #include "model/event.h"
 #include "model/fleet.h"
+#include "model/notification_target.h"
 #include "net/tcp.h"
 
 namespace gpuward::cli {
@@ -51,6 +53,27 @@ std::string HintFor(const DriverStatus& driver, const config::Config& config,
       library);
 }
 
+SetupCheck CheckOfNotifyWarning(std::string_view warning) {
+  return {kFault, "notify_failing", std::string(warning),
+          "check the target and its URL, and try it with `gpuward notify test NAME`; the messages "
+          "are kept until it works"};
+}
+
+SetupCheck CheckOfWarning(const std::string& warning) {
+  if (warning.starts_with(kNotConnectedPrefix)) {
+    return {kFault, "not_connected", warning,
+            "check that the server runs and can be reached; if it has revoked this node, "
+            "run `gpuward join` again"};
+  }
+  if (warning.starts_with(kNotNotifyingPrefix)) return CheckOfNotifyWarning(warning);
+  if (warning.starts_with(kOnChangeFailsPrefix)) {
+    return {kFault, "on_change_failing", warning,
+            "look in the agent's log for the command's own errors, and correct the command"};
+  }
+  return {kNote, "warning", warning,
+          "if that is not intended, edit the config and send the agent SIGHUP"};
+}
+
 void CheckAgent(const Node& node, const config::Config& config, std::vector<SetupCheck>& checks) {
   const AgentInfo& agent = node.agent;
   if (IsStale(node, SinceBoot(), BootId())) {
@@ -89,15 +112,7 @@ void CheckAgent(const Node& node, const config::Config& config, std::vector<Setu
   }
   for (const std::string& warning : agent.warnings) {
     if (!agent.config_error.empty() && warning.ends_with(agent.config_error)) continue;
-    if (warning.starts_with(kNotConnectedPrefix)) {
-      checks.push_back(
-          {kFault, "not_connected", warning,
-           "check that the server runs and can be reached; if it has revoked this node, "
-           "run `gpuward join` again"});
-      continue;
-    }
-    checks.push_back({kNote, "warning", warning,
-                      "if that is not intended, edit the config and send the agent SIGHUP"});
+    checks.push_back(CheckOfWarning(warning));
   }
 }
 
@@ -210,6 +225,17 @@ std::vector<SetupCheck> CheckNode(const Node& node, const config::Config& config
                       finding.message, finding.action});
   }
   CheckGpus(node, checks);
+  return checks;
+}
+
+std::vector<SetupCheck> CheckServerNotifications(const config::Config& config) {
+  constexpr std::size_t kMaxBytes = std::size_t{1} << 20;
+  const std::string warnings =
+      ReadFile(config::StateDirectory(config) + kNotificationWarningsFile, kMaxBytes).value_or("");
+  std::vector<SetupCheck> checks;
+  for (const std::string_view line : Split(warnings, '\n')) {
+    if (line.starts_with(kNotNotifyingPrefix)) checks.push_back(CheckOfNotifyWarning(line));
+  }
   return checks;
 }
 

@@ -26,4 +26,7 @@ std::vector<SetupCheck> CheckMachine(const config::Config& config);
 /// Checks the agent, the drivers and the GPUs, as the snapshot shows them.
 std::vector<SetupCheck> CheckNode(const Node& node, const config::Config& config);
 
+/// Returns a fault for each target that a server on this host keeps failing to notify.
+std::vector<SetupCheck> CheckServerNotifications(const config::Config& config);
+
 }  // namespace gpuward::cli

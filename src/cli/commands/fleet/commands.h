@@ -18,6 +18,15 @@ Result<ExitStatus> CompareNodes(api::FleetClient& client, const DelegatedCommand
 // card.cc
 Result<ExitStatus> ShowCard(api::FleetClient& client, const DelegatedCommand& call);
 
+// notify.cc
+Result<ExitStatus> AddNotificationTarget(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> ListNotificationTargets(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> TestNotificationTarget(api::FleetClient& client, const DelegatedCommand& call);
+Result<ExitStatus> RemoveNotificationTarget(api::FleetClient& client, const DelegatedCommand& call);
+/// Runs `notify test` without a server. Returns nothing if the target is not in this node's config,
+/// or if an option names the server.
+Result<std::optional<ExitStatus>> TestTargetInConfig(const DelegatedCommand& call);
+
 // tokens.cc
 Result<ExitStatus> CreateToken(api::FleetClient& client, const DelegatedCommand& call);
 Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& call);

@@ -1,31 +1,42 @@
-// gpuward-fleet, which gpuward executes for a command that needs the fleet's server.
+// gpuward-fleet, which gpuward executes for a command that needs the fleet's server. An agent or a
+// server starts it to deliver a notification.
 
 #include <csignal>
 #include <map>
 
 #include "cli/commands/fleet/commands.h"
 #include "cli/source/fleet/fleet_source.h"
+#include "notify/delivery_process.h"
+#include "notify/webhook.h"
 
 namespace gpuward::cli {
 namespace {
 
 Result<ExitStatus> RunOnFleet(const DelegatedCommand& call) {
-  const std::map<std::string, decltype(&ListNodes)> fleet_only{{"nodes", ListNodes},
-                                                               {"nodes declare", DeclareNodes},
-                                                               {"nodes diff", CompareNodes},
-                                                               {"nodes drain", ChangeNodeState},
-                                                               {"nodes resume", ChangeNodeState},
-                                                               {"nodes revoke", ChangeNodeState},
-                                                               {"nodes remove", ChangeNodeState},
-                                                               {"card", ShowCard},
-                                                               {"token create", CreateToken},
-                                                               {"token list", ListTokens},
-                                                               {"token revoke", RevokeToken},
-                                                               {"join", JoinFleet}};
+  const std::map<std::string, decltype(&ListNodes)> fleet_only{
+      {"nodes", ListNodes},
+      {"nodes declare", DeclareNodes},
+      {"nodes diff", CompareNodes},
+      {"nodes drain", ChangeNodeState},
+      {"nodes resume", ChangeNodeState},
+      {"nodes revoke", ChangeNodeState},
+      {"nodes remove", ChangeNodeState},
+      {"card", ShowCard},
+      {"notify add", AddNotificationTarget},
+      {"notify list", ListNotificationTargets},
+      {"notify test", TestNotificationTarget},
+      {"notify remove", RemoveNotificationTarget},
+      {"token create", CreateToken},
+      {"token list", ListTokens},
+      {"token revoke", RevokeToken},
+      {"join", JoinFleet}};
   if (!call.run_on_source && !fleet_only.contains(call.name))
     return BadInput("this program cannot run that command", "run `gpuward " + call.name + "`");
-  api::FleetClient client = TRY(OpenFleetClient(call.common));
   signal(SIGPIPE, SIG_IGN);
+  if (call.name == "notify test") {
+    if (const auto status = TRY(TestTargetInConfig(call))) return *status;
+  }
+  api::FleetClient client = TRY(OpenFleetClient(call.common));
   Result<ExitStatus> outcome = call.run_on_source
                                    ? call.run_on_source(*NewFleetSource(client, call.common))
                                    : fleet_only.at(call.name)(client, call);
@@ -39,5 +50,9 @@ Result<ExitStatus> RunOnFleet(const DelegatedCommand& call) {
 
 int main(int argc, char** argv) {
   using namespace gpuward;
+  if (argc == 2 && argv[1] == notify::kDeliverArgument) {
+    signal(SIGPIPE, SIG_IGN);
+    return RunProgram(notify::RunDeliveryProcess);
+  }
   return RunProgram([&] { return cli::RunCommandLine({argv + 1, argv + argc}, cli::RunOnFleet); });
 }
