@@ -45,4 +45,22 @@ net::HttpResponse RepairsResponse(bool encoded, const RepairList& list) {
   return encoded ? EncodedResponse(wire::Encode(list)) : JsonResponse(RepairsJson(list));
 }
 
+std::string BreakerJson(const BreakerStatus& status) {
+  return JsonObject([&](JsonWriter& json) {
+    json.Field("stopped", status.stopped_at.has_value());
+    json.Key("stopped_since").TextOrNull(status.stopped_at ? FormatTime(*status.stopped_at) : "");
+    WriteNames(json.Key("stopped_by"), status.stopped_by);
+    json.Field("max_in_repair", status.max_in_repair);
+    WriteNames(json.Key("in_repair"), status.in_repair);
+    WriteNames(json.Key("waiting"), status.waiting);
+    json.Field("stop_at_failures", status.stop_at_failures);
+    json.Field("failure_window_seconds", Seconds(status.failure_window));
+    WriteNames(json.Key("recently_failed"), status.recently_failed);
+  });
+}
+
+net::HttpResponse BreakerResponse(bool encoded, const BreakerStatus& status) {
+  return encoded ? EncodedResponse(wire::Encode(status)) : JsonResponse(BreakerJson(status));
+}
+
 }  // namespace gpuward::api

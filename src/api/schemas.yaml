@@ -704,6 +704,20 @@ schemas:
       message: {<<: *string_or_null, description: What the step waits for or how the repair ended.}
       action: {<<: *string_or_null, description: What the operator should do.}
 
+  Breaker:
+    description: The state of the breaker that limits a fleet's repairs. Each list names nodes.
+    type: object
+    properties:
+      stopped: {<<: *boolean, description: All repair is stopped until the breaker is reset.}
+      stopped_since: *time_or_null
+      stopped_by: {<<: *strings, description: The nodes whose failures have stopped all repair.}
+      max_in_repair: *integer
+      in_repair: *strings
+      waiting: *strings
+      stop_at_failures: {<<: *integer, description: This many recent failures stop all repair.}
+      failure_window_seconds: *number
+      recently_failed: *strings
+
   # Commands.
 
   Receipt:

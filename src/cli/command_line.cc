@@ -475,10 +475,8 @@ class CommandLine : public CommandRegistry {
     AddParameter(create, "--hosts", "hosts",
                  "Let only these nodes join with the token, even if they have joined before")
         ->type_name("HOSTS");
-    create
-        ->add_flag_callback(
-            "--reusable", [this] { parameters_["reusable"] = "true"; },
-            "Let the join token be used many times. Otherwise it works only once")
+    AddSwitch(create, "--reusable", "reusable",
+              "Let the join token be used many times. Otherwise it works only once")
         ->needs("--hosts");
     Add(token, "list", "List the tokens", on_server, Delegated());
     AddParameter(Add(token, "revoke", "Revoke a token", on_server, Delegated()), "name", "name",

@@ -112,4 +112,9 @@ CLI::Option* CommandRegistry::AddParameter(CLI::App* command, const std::string&
       flag, [this, name](const std::string& text) { parameters_[name] = text; }, help);
 }
 
+CLI::Option* CommandRegistry::AddSwitch(CLI::App* command, const std::string& flag,
+                                        std::string_view name, const std::string& help) {
+  return command->add_flag_callback(flag, [this, name] { parameters_[name] = "true"; }, help);
+}
+
 }  // namespace gpuward::cli

@@ -39,6 +39,9 @@ class CommandRegistry {
   /// Adds an option or a positional argument whose value becomes the query parameter `name`.
   CLI::Option* AddParameter(CLI::App* command, const std::string& flag, std::string_view name,
                             const std::string& help);
+  /// Adds an option without a value, which sets the query parameter `name` to "true".
+  CLI::Option* AddSwitch(CLI::App* command, const std::string& flag, std::string_view name,
+                         const std::string& help);
 
   Result<ExitStatus> Run(const std::vector<std::string>& words);
 

@@ -67,6 +67,8 @@ std::vector<std::string_view> CommandExamples() {
       "gpuward repair --node gpu07 --gpu 2 --remedy reboot --no-wait",
       "gpuward repair list --node all",
       "gpuward repair cancel --gpu 2",
+      "gpuward repair breaker",
+      "gpuward repair breaker --reset",
       "gpuward mig profiles --gpu 0",
       "gpuward mig create --gpu 0 3g.40gb 1g.10gb",
       "gpuward mig delete --gpu 0",

@@ -29,6 +29,12 @@ void DeclareRepairCommands(CommandRegistry& registry, CLI::App& root,
                [&common](NodeSource& source) { return ListRepairs(source, common); });
   registry.Add(repair, "cancel", "Cancel the repairs of the GPUs that --gpu selects", of_changes,
                [&common](NodeSource& source) { return CancelRepairs(source, common); });
+
+  CLI::App* breaker =
+      registry.Add(repair, "breaker", "Show the fleet's limits on repair, and what they hold back",
+                   {.json = true, .server = true}, Delegated());
+  registry.AddSwitch(breaker, "--reset", "reset",
+                     "Let repairs go on after many nodes have failed together");
 }
 
 }  // namespace gpuward::cli

@@ -54,6 +54,12 @@ int main(int argc, char** argv) {
         "How long to keep the nodes' jobs, usage, events and test results [400d]");
     add("--max-records-size", options.max_records_size, "SIZE",
         "Delete the oldest of those records once they take this much space [20GiB]");
+    add("--max-repairs", options.max_repairs, "NODES",
+        "How many nodes may be in repair at once, as a number or a percentage [5%]");
+    add("--stop-repairs-at", options.stop_repairs_at, "NODES",
+        "Stop all repair when this many nodes fail within 10 minutes [5%, and at least 3]");
+    add("--repair-delay", options.repair_delay, "DURATION",
+        "How long each repair waits to see whether other nodes fail too [10s]");
     app.add_flag("--new-admin-token", options.new_admin_token,
                  "Replace the token admin and its file, and exit");
 

@@ -20,6 +20,7 @@
 #include "server/nodes/job_verdicts.h"
 #include "server/notifications/fleet_notifications.h"
 #include "server/records/database_location.h"
+#include "server/repair/breaker.h"
 #include "server/routes/routes.h"
 #include "store/sqlite.h"
 
@@ -127,6 +128,12 @@ Result<RecordLimits> RecordLimitsOf(const ServerOptions& options) {
                       static_cast<std::int64_t>(size->value)};
 }
 
+Result<BreakerLimits> BreakerLimitsOf(const ServerOptions& options) {
+  return BreakerLimits{TRY(NodeCount::Parse("--max-repairs", options.max_repairs, 1)),
+                       TRY(NodeCount::Parse("--stop-repairs-at", options.stop_repairs_at, 3)),
+                       TRY(ParseDurationFlag("--repair-delay", options.repair_delay, 1s, 5min))};
+}
+
 Result<net::TcpListener> Listen(const std::string& text) {
   const auto address = config::ParseListen(text);
   if (!address || !*address)
@@ -139,7 +146,8 @@ Result<net::TcpListener> Listen(const std::string& text) {
 
 Result<> Serve(const ServerOptions& options, Databases databases,
                const net::CertificateAuthority& authority, const ConnectionSettings& settings,
-               const RecordLimits& record_limits, const config::Config& config) {
+               const RecordLimits& record_limits, const BreakerLimits& breaker_limits,
+               const config::Config& config) {
   const std::string state = config::StateDirectory(config);
   Prices prices = config.policy.prices;
   WallTime certified_at = std::chrono::system_clock::now();
@@ -174,6 +182,12 @@ Result<> Serve(const ServerOptions& options, Databases databases,
   FleetNotifications notifications(loop, registry, database_worker,
                                    {databases.registry_sync != nullptr, settings.report_interval,
                                     state + kNotificationWarningsFile, config.sysroot});
+  RepairBreaker breaker(
+      loop, registry, registry_sync, database_worker, *connections, breaker_limits,
+      [&](const std::string& key, const std::string& message, const std::string& action) {
+        LogWarning("{}; {}", message, action);
+        notifications.Notifier().Announce(key, message, action);
+      });
   LoginThrottle login_throttle;
   net::BackgroundQueue rendering(loop);
   const RouteServices services{registry,
@@ -186,7 +200,8 @@ Result<> Serve(const ServerOptions& options, Databases databases,
                                settings.certificate_life,
                                records,
                                prices,
-                               notifications.Notifier()};
+                               notifications.Notifier(),
+                               breaker};
 
   net::HttpServer http(
       loop, Fd(),
@@ -245,6 +260,7 @@ Result<ExitStatus> RunServer(const ServerOptions& options) {
       std::chrono::floor<std::chrono::seconds>(
           TRY(ParseDurationFlag("--certificate-life", options.certificate_life, 4s, 3650 * 24h)))};
   const RecordLimits record_limits = TRY(RecordLimitsOf(options));
+  const BreakerLimits breaker_limits = TRY(BreakerLimitsOf(options));
   const config::Config config = TRY(config::Load(options.flags));
   const std::string state = config::StateDirectory(config);
   const std::string directory = state + config::kServerDirectory;
@@ -256,7 +272,8 @@ Result<ExitStatus> RunServer(const ServerOptions& options) {
   TRY(MakeAdminToken(*databases.requests, authority, state + config::kAdminTokenFile,
                      options.new_admin_token));
   if (!options.new_admin_token)
-    TRY(Serve(options, std::move(databases), authority, settings, record_limits, config));
+    TRY(Serve(options, std::move(databases), authority, settings, record_limits, breaker_limits,
+              config));
   return ExitStatus::kDone;
 }
 

@@ -25,6 +25,9 @@ struct ServerOptions {
   std::string certificate_life = "90d";
   std::string keep_records = "400d";
   std::string max_records_size = "20GiB";
+  std::string max_repairs = "5%";
+  std::string stop_repairs_at = "5%";
+  std::string repair_delay = "10s";
   bool new_admin_token = false;
 };
 

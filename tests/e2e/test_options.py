@@ -24,7 +24,7 @@ TAKERS = {
     " repair/cancel",
     "--node": WITH_NODE,
     "--server": f"{WITH_NODE} token/create token/list token/revoke join compat"
-    " notify/list notify/test notify/remove",
+    " notify/list notify/test notify/remove repair/breaker",
     "--node-name": f"{READERS} doctor config/check join agent kube {SERVER}",
     "--listen": "doctor config/check agent server",
     "--user": "job/list job/show job/stop",

@@ -83,6 +83,11 @@ Result<> NodeConnections::CheckReport(const NodeSummary& report) {
     longest =
         std::max({longest, finding.code.size(), finding.message.size(), finding.action.size()});
   }
+  for (const Repair& repair : report.repairs) {
+    longest = std::max({longest, repair.id.size(), repair.uuid.size(), repair.cause.size(),
+                        repair.message.size(), repair.action.size()});
+  }
+  TRY(CheckSizes(report.repairs.size(), longest));
   std::size_t gpus_of_jobs = 0;
   for (const JobActivity& job : report.jobs) {
     longest = std::max({longest, job.group.size(), job.id.size(), job.raised.size()});
@@ -344,6 +349,17 @@ void NodeConnections::TellJobVerdicts(
     if (session->told_job_verdicts == own) continue;
     session->told_job_verdicts = own;
     session->Send({.job_verdicts = own});
+  }
+}
+
+void NodeConnections::TellRepairPermits(const std::map<std::string, RepairPermit>& permits) {
+  const RepairPermit none;
+  for (const auto& [name, session] : sessions_) {
+    const auto found = permits.find(name);
+    const RepairPermit& own = found == permits.end() ? none : found->second;
+    if (session->told_repair_permit == own) continue;
+    session->told_repair_permit = own;
+    session->Send({.repair_permit = own});
   }
 }
 

@@ -60,6 +60,10 @@ class NodeConnections {
   /// node.
   void TellJobVerdicts(const std::map<std::string, std::vector<JobVerdict>>& verdicts);
 
+  /// Tells each node that is connected here its permit, if that has changed. The key is the node,
+  /// and a node that is left out may start no repair.
+  void TellRepairPermits(const std::map<std::string, RepairPermit>& permits);
+
  private:
   struct Session;
   /// The sessions that are not admitted yet, by node name. A node's oldest session comes first.

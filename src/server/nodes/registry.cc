@@ -143,6 +143,16 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
   return view;
 }
 
+NodeEntry MergeRow(const NodeEntry* known, StoredNode row) {
+  NodeEntry merged{std::move(row.name), row.revision, std::move(row.spec)};
+  if (row.status && (!known || row.status->session >= known->status.session)) {
+    merged.status = *std::move(row.status);
+  } else if (known) {
+    merged.status = known->status;
+  }
+  return merged;
+}
+
 std::shared_ptr<const NodeEntry> NodeRegistry::Find(const std::string& name) const {
   if (const auto exact = entries_.find(name);
       exact != entries_.end() && !exact->second->spec.removed)
@@ -163,16 +173,8 @@ std::vector<std::string> NodeRegistry::Apply(std::vector<StoredNode> rows) {
     revision_ = std::max(revision_, row.revision);
     std::shared_ptr<const NodeEntry>& entry = entries_[row.name];
     if (entry && entry->revision >= row.revision) continue;
-    const bool newer = row.status && (!entry || row.status->session >= entry->status.session);
-    NodeStatus status;
-    if (newer) {
-      status = *std::move(row.status);
-    } else if (entry) {
-      status = entry->status;
-    }
-    Replace(entry, std::make_shared<NodeEntry>(row.name, row.revision, std::move(row.spec),
-                                               std::move(status)));
-    changed.push_back(std::move(row.name));
+    changed.push_back(row.name);
+    Replace(entry, std::make_shared<NodeEntry>(MergeRow(entry.get(), std::move(row))));
   }
   return changed;
 }

@@ -39,6 +39,10 @@ inline constexpr std::chrono::seconds kReconnectGracePeriod{150};
 NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, WallTime now,
                        bool with_gpus);
 
+/// Returns what is known once `row` has been read. `known` is null for a new node. Its status is
+/// kept unless the row has one of the same or a later connection.
+NodeEntry MergeRow(const NodeEntry* known, StoredNode row);
+
 class NodeRegistry {
  public:
   /// A change replaces an entry and never edits it, so a thread may read any entry that it holds.

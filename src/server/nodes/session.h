@@ -52,6 +52,7 @@ struct NodeConnections::Session {
   std::optional<std::string> told_drain_reason;  // The drain that the node was last told of.
   std::map<std::string, CardFaults> told_card_faults = {};  // The key is the UUID.
   std::vector<JobVerdict> told_job_verdicts = {};
+  RepairPermit told_repair_permit = {};
   std::map<std::string, PendingCommand> commands = {};
   std::map<std::int64_t, PendingQuery> queries = {};
 };

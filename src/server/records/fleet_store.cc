@@ -21,8 +21,10 @@ constexpr std::size_t kMaxLocalReceiptBytes = std::size_t{16} << 10;
 // Times are in milliseconds since 1970. The blobs hold the structs of wire/fleet/messages.h:
 // `terms` is a `NodeSpec`, `presence` is a `NodeStatus`, and each row of `letters` is a
 // `ReplicaMessage`. A command's `open` is 0 once its outcome is final, 1 while the server asks the
-// node for the outcome, and 2 once the server has stopped asking.
-constexpr std::array<std::string_view, 2> kMigrations{R"(
+// node for the outcome, and 2 once the server has stopped asking. The last two tables hold the
+// `BreakerState`. `breaker_stop` has a row while all repair is stopped, with commas between the
+// nodes of `stopped_by`.
+constexpr std::array<std::string_view, 3> kMigrations{R"(
   CREATE TABLE fleet (
     id INTEGER PRIMARY KEY, revision BIGINT NOT NULL, started INTEGER NOT NULL,
     certificate TEXT NOT NULL, private_key TEXT NOT NULL);
@@ -42,7 +44,13 @@ constexpr std::array<std::string_view, 2> kMigrations{R"(
   CREATE TABLE letters (
     id TEXT PRIMARY KEY, recipient TEXT NOT NULL, time BIGINT NOT NULL, record BYTEA NOT NULL)
 )",
-                                                      notify::kCreateTables};
+                                                      notify::kCreateTables,
+                                                      R"(
+  CREATE TABLE breaker_stop (
+    id INTEGER PRIMARY KEY, stopped_at BIGINT NOT NULL, stopped_by TEXT NOT NULL);
+  CREATE TABLE breaker_faults (
+    node TEXT PRIMARY KEY, faults BIGINT NOT NULL, risen_at BIGINT NOT NULL)
+)"};
 
 Receipt Truncated(const Receipt& receipt) {
   if (ToBytes(receipt).size() <= kMaxLocalReceiptBytes) return receipt;

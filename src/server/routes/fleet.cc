@@ -183,7 +183,8 @@ net::HttpResponse RenderSummary(const ForEachNode& for_each_node) {
 }
 
 net::HttpResponse RenderMetrics(const ForEachNode& for_each_node,
-                                std::span<const NotificationTarget> targets) {
+                                std::span<const NotificationTarget> targets,
+                                const BreakerStatus& breaker) {
   const FleetTotals totals(for_each_node);
   exporter::PrometheusTextSink sink(exporter::TextFormat::kPrometheus);
   const auto family = [&](std::string_view name, std::string_view help) {
@@ -216,6 +217,18 @@ net::HttpResponse RenderMetrics(const ForEachNode& for_each_node,
   for (const RepairStep step : kAllValues<RepairStep>)
     sink.AddSample(exporter::LabelSet().Add("step", EnumName(step)),
                    totals.repairs[static_cast<std::size_t>(step)]);
+  const auto count = [&](std::string_view name, std::string_view help, const auto& nodes) {
+    single(name, help, static_cast<double>(nodes.size()));
+  };
+  single("breaker_stopped", "1 while the breaker has stopped all repair.",
+         breaker.stopped_at ? 1 : 0);
+  count("breaker_nodes_in_repair", "Nodes that are in repair.", breaker.in_repair);
+  single("breaker_max_in_repair", "How many nodes may be in repair.", breaker.max_in_repair);
+  count("breaker_nodes_waiting", "Nodes whose repairs wait for the breaker.", breaker.waiting);
+  count("breaker_nodes_recently_failed", "Nodes that have had a new fault in the last 10 minutes.",
+        breaker.recently_failed);
+  single("breaker_stop_at_failures", "How many recently failed nodes stop all repair.",
+         breaker.stop_at_failures);
   family("job_diagnosis_nodes",
          "The nodes of a running job that is stuck or has a straggler, as the code says.");
   for (const auto& [job, nodes] : totals.diagnosed_jobs)
@@ -334,10 +347,11 @@ AsyncResponse Summary(const ServerRequest& request) {
   co_return co_await RenderOffLoop(request, false, RenderSummary);
 }
 AsyncResponse Metrics(const ServerRequest& request) {
+  const RouteServices& services = request.services;
   co_return co_await RenderOffLoop(
-      request, false, [targets = request.services.notifier.Targets()](const ForEachNode& nodes) {
-        return RenderMetrics(nodes, targets);
-      });
+      request, false,
+      [targets = services.notifier.Targets(), breaker = services.breaker.LastStatus()](
+          const ForEachNode& nodes) { return RenderMetrics(nodes, targets, breaker); });
 }
 AsyncResponse Targets(const ServerRequest& request) {
   co_return co_await RenderOffLoop(request, false, RenderTargets);

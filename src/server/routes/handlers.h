@@ -34,6 +34,8 @@ AsyncResponse Card(const ServerRequest& request);
 
 // repairs.cc
 AsyncResponse Repairs(const ServerRequest& request);
+AsyncResponse Breaker(const ServerRequest& request);
+AsyncResponse ResetBreaker(const ServerRequest& request);
 
 // commands.cc
 AsyncResponse RunCommand(const ServerRequest& request);

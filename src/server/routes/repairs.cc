@@ -45,4 +45,16 @@ AsyncResponse Repairs(const ServerRequest& request) {
       });
 }
 
+AsyncResponse Breaker(const ServerRequest& request) {
+  const BreakerStatus status = co_await Try(co_await request.services.breaker.Update());
+  co_return api::BreakerResponse(request.encoded, status);
+}
+
+AsyncResponse ResetBreaker(const ServerRequest& request) {
+  RepairBreaker& breaker = request.services.breaker;
+  co_await Try(co_await breaker.Reset(request.AuditRecord("", Action::kBreakerReset)));
+  const BreakerStatus status = co_await Try(co_await breaker.Update());
+  co_return api::BreakerResponse(request.encoded, status);
+}
+
 }  // namespace gpuward::server::routes

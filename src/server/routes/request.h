@@ -6,6 +6,7 @@
 #include "api/response.h"
 #include "server/auth/login_throttle.h"
 #include "server/records/record_service.h"
+#include "server/repair/breaker.h"
 #include "server/replicas/registry_sync.h"
 #include "server/replicas/relay.h"
 #include "usage/prices.h"
@@ -30,6 +31,7 @@ struct RouteServices {
   RecordService& records;
   const Prices& prices;
   notify::Notifier& notifier;
+  RepairBreaker& breaker;
 };
 
 /// A request that has been matched to one of the server's routes. If the route needs a token, the

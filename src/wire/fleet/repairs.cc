@@ -11,6 +11,12 @@ constexpr std::tuple kFields<ListedRepair>{&ListedRepair::node, &ListedRepair::s
                                            &ListedRepair::is_current, &ListedRepair::repair};
 template <>
 constexpr std::tuple kFields<RepairList>{&RepairList::repairs, &RepairList::unknown_nodes};
+template <>
+constexpr std::tuple kFields<BreakerStatus>{
+    &BreakerStatus::stopped_at,     &BreakerStatus::stopped_by,
+    &BreakerStatus::max_in_repair,  &BreakerStatus::in_repair,
+    &BreakerStatus::waiting,        &BreakerStatus::stop_at_failures,
+    &BreakerStatus::failure_window, &BreakerStatus::recently_failed};
 
 }  // namespace tables
 
@@ -30,6 +36,12 @@ std::string Encode(const RepairList& list) { return tables::TableWriter().Finish
 
 Result<RepairList> DecodeRepairList(std::string_view bytes) {
   return DecodeAnswer<RepairList>(bytes);
+}
+
+std::string Encode(const BreakerStatus& status) { return tables::TableWriter().Finish(status); }
+
+Result<BreakerStatus> DecodeBreakerStatus(std::string_view bytes) {
+  return DecodeAnswer<BreakerStatus>(bytes);
 }
 
 }  // namespace gpuward::wire

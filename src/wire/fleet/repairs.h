@@ -6,13 +6,16 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "model/breaker_status.h"
 #include "model/repair_list.h"
 
 namespace gpuward::wire {
 
 std::string Encode(const RepairList& list);
+std::string Encode(const BreakerStatus& status);
 
-/// Decodes untrusted bytes.
+// These decode untrusted bytes.
 Result<RepairList> DecodeRepairList(std::string_view bytes);
+Result<BreakerStatus> DecodeBreakerStatus(std::string_view bytes);
 
 }  // namespace gpuward::wire

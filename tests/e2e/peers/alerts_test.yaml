@@ -251,6 +251,18 @@ tests:
           - {labels: '{alertname="GpuwardNotifyFailing", target="broken"}', value: 1}
           - {labels: '{alertname="GpuwardOnChangeFailing", node="broken"}', value: 1}
 
+  - name: a stopped breaker raises one alert, however many replicas there are
+    interval: 1m
+    input_series:
+      - {series: 'gpuward_fleet_breaker_stopped{job="stopped", instance="a"}', values: 1x5}
+      - {series: 'gpuward_fleet_breaker_stopped{job="stopped", instance="b"}', values: 1x5}
+      - {series: 'gpuward_fleet_breaker_stopped{job="sound", instance="c"}', values: 0x5}
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="GpuRepairStopped", job="stopped"}', value: 1}
+
   - name: an idle claim names its pod or job, and its node or else its target
     interval: 1m
     input_series:

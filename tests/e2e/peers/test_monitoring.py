@@ -125,7 +125,8 @@ def test_every_alert_is_tested_and_documented():
     ]
 
 
-def test_every_alert_advises_commands_that_work(node):
+def test_every_alert_advises_commands_that_work(node, fleet):
+    server = fleet.add_server()
     node.start_ready("h100")
     uuid = node.gpus()[0]["uuid"]
     commands = set()
@@ -137,14 +138,16 @@ def test_every_alert_advises_commands_that_work(node):
     # With --help an unknown option passes, so it is only for what must not be run here.
     assert "--listen" in node.run("agent", "--help").stdout + node.run("--help").stdout
     for command in sorted(commands - {"agent --listen :9490"}):
-        assert node.run(*command.split(), status=None).returncode in (0, 1), command
+        host = server if command.startswith("repair breaker") else node
+        assert host.run(*command.split(), status=None).returncode in (0, 1), command
 
 
-def test_every_metric_and_finding_that_is_named_exists(site):
+def test_every_metric_and_finding_that_is_named_exists(site, fleet):
     expressions = [rule["expr"] for rule in RULES.values()]
     expressions += [target["expr"] for panel in PANELS for target in panel["targets"]]
     text = "\n".join(expressions)
     served = {name for node in site.nodes for name in node.metrics()}
+    served |= set(re.findall(r"# TYPE (\w+)", fleet.add_server().request("GET", "/metrics").text))
     families = re.findall(r"__name__=~'(.*?)'", text)
     assert set(re.findall(r"(?<!')\bgpuward_\w+", text)) <= served
     for family in families:

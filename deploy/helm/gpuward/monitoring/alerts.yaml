@@ -285,6 +285,16 @@ groups:
             Run `gpuward doctor` on the node for the cause and its cure. After an upgrade of the
             driver, drain the node and reboot it.
 
+      # This metric comes from a fleet's server, and every replica has the same value.
+      - alert: GpuRepairStopped
+        expr: max without (instance) (gpuward_fleet_breaker_stopped) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Many nodes have failed together, so all repair has stopped
+          description: >-
+            Run `gpuward repair breaker` to see which nodes. Look for a common cause, such as power,
+            cooling or a new driver, and then run `gpuward repair breaker --reset`.
+
       # By the device's own work, since a process has no utilization under MIG or ROCm. Where the
       # device has none either, only having no process shows that it is idle.
       - alert: GpuAllocatedButIdle

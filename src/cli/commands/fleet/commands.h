@@ -27,6 +27,9 @@ Result<ExitStatus> RemoveNotificationTarget(api::FleetClient& client, const Dele
 /// or if an option names the server.
 Result<std::optional<ExitStatus>> TestTargetInConfig(const DelegatedCommand& call);
 
+// breaker.cc
+Result<ExitStatus> ShowOrResetBreaker(api::FleetClient& client, const DelegatedCommand& call);
+
 // tokens.cc
 Result<ExitStatus> CreateToken(api::FleetClient& client, const DelegatedCommand& call);
 Result<ExitStatus> ListTokens(api::FleetClient& client, const DelegatedCommand& call);

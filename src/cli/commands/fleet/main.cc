@@ -26,6 +26,7 @@ Result<ExitStatus> RunOnFleet(const DelegatedCommand& call) {
       {"notify list", ListNotificationTargets},
       {"notify test", TestNotificationTarget},
       {"notify remove", RemoveNotificationTarget},
+      {"repair breaker", ShowOrResetBreaker},
       {"token create", CreateToken},
       {"token list", ListTokens},
       {"token revoke", RevokeToken},
