@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from breaker import breaker
 from clients import clients
 from diagnosis import diagnosis
 from drm import crowd, partitions
@@ -51,6 +52,7 @@ def main() -> None:
         xids,
         month,
         flat,
+        breaker,
         thousand_nodes,
         ten_thousand_nodes,
         notifications,

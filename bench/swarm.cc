@@ -2,7 +2,8 @@
 // `swarm SERVERS COUNT JOBS_A_SECOND`, with a reusable join token in GPUWARD_TOKEN. Each node joins
 // with a key of its own, connects with the agent's real `FleetConnection`, reports eight made-up
 // GPUs, and answers every command at once. Each node also runs four made-up jobs at a time, and
-// sends records as an agent would.
+// sends records as an agent would. On SIGUSR1 a GPU fails on every node, and its repair waits for
+// a permit.
 
 #include <sys/resource.h>
 
@@ -42,6 +43,11 @@ class FakeNode {
     const Job ended = JobNumber(oldest_job_++, JobState::kStopped);
     SendRecords({RecordOf(ended), UsageRecordOf(ended),
                  RecordOf(JobNumber(oldest_job_ + kRunningJobs - 1))});
+  }
+
+  void FailGpu() {
+    failed_at_ = Now();
+    fleet_connection_.ReportSoon();
   }
 
   agent::FleetConnection& Connection() { return fleet_connection_; }
@@ -117,6 +123,17 @@ class FakeNode {
                           GpuLoad{1, 0.8F, 1.7e9F, 1.98e9F, 690, 70, 1, 0, 0, 0, 0.8F}});
     }
     summary.jobs = {std::move(job)};
+    if (failed_at_) {
+      GpuSummary& gpu = summary.gpus.front();
+      gpu.health = Health::kFailed;
+      gpu.code = "xid_48";
+      gpu.reason = "Xid 48: a double-bit ECC error";
+      summary.repairs = {{.id = agent_run_,
+                          .uuid = gpu.identity.uuid,
+                          .index = 0,
+                          .automatic = true,
+                          .started_at = *failed_at_}};
+    }
     return summary;
   }
 
@@ -140,6 +157,7 @@ class FakeNode {
   std::string agent_run_ = RandomHex(8);
   agent::FleetConnection fleet_connection_;
   WallTime started_at_ = Now();
+  std::optional<WallTime> failed_at_;
   std::int64_t oldest_job_ = 1000;  // The serial numbers below this are left to seed_records.
   std::optional<std::int64_t> position_;
   bool awaits_ack_ = false;
@@ -181,6 +199,9 @@ Result<ExitStatus> Run(const std::string& servers, std::int64_t count, double jo
     for (; jobs_ended < due; ++jobs_ended) nodes[jobs_ended * 7919 % count].ReplaceJob();
   });
   job_timer.After(0s);
+  loop.OnSignal(SIGUSR1, [&] {
+    for (FakeNode& node : nodes) node.FailGpu();
+  });
   loop.Run();
   return ExitStatus::kDone;
 }
