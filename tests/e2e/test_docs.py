@@ -194,6 +194,7 @@ COMMANDS = {
         "gpuward repair --gpu 1": Ends("repaired"),
         "gpuward repair list": Ends("back in service"),
     },
+    "docs/repair-breaker.md": {"gpuward repair breaker": Ends("^Repairs may go ahead")},
     "docs/simulator.md": {
         "gpuward agent --background": Ends("serving http"),
         "gpuward sim fault": Ends(r"\A\Z"),
@@ -377,6 +378,7 @@ SCENES = {
     "docs/prometheus.md": with_no_agent,
     "docs/repair.md": for_repair,
     "docs/simulator.md": for_simulator,
+    "docs/repair-breaker.md": with_fleet,
     "docs/top.md": with_fleet,
     "docs/web.md": for_web,
 }

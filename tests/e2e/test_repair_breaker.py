@@ -70,7 +70,7 @@ def test_nodes_take_turns_and_all_stop_when_many_fail_together(fleets, kind, rep
     assert [sent(node, "reset") for node in nodes] == [[]] * 3
     assert "failed together: 3 (gpu[0-2])" in servers[-1].run("repair", "breaker").stdout
     assert "gpuward_fleet_breaker_stopped 1\n" in servers[-1].request("GET", "/metrics").text
-    assert sum(s.log.read_text().count("all repair has stopped") for s in servers) == 1
+    until(lambda: all(s.log.read_text().count("all repair has stopped") == 1 for s in servers))
 
     viewer = servers[0].token("viewer")
     assert servers[0].request("POST", "/v1/breaker/reset", viewer).status == 403

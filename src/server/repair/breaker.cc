@@ -99,10 +99,11 @@ std::shared_ptr<const FleetSnapshot> RepairBreaker::TakeSnapshot() {
 void RepairBreaker::Announce(const BreakerDecision& decision) {
   last_status_ = decision.status;
   connections_.TellRepairPermits(decision.answers);
-  if (!decision.stops_now) return;
+  if (!decision.state.stopped_at) return;
+  const std::string key = fmt::format("breaker:{}", Milliseconds(*decision.state.stopped_at));
+  if (std::exchange(last_stop_key_, key) == key) return;
   on_stopped_(
-      fmt::format("breaker:{}", Milliseconds(decision.state.stopped_at.value_or(WallTime()))),
-      DescribeStop(decision.state.stopped_by),
+      key, DescribeStop(decision.state.stopped_by),
       "look for a common cause, such as power, cooling or a new driver, and then run `gpuward "
       "repair breaker --reset`");
 }

@@ -11,12 +11,13 @@ namespace gpuward::server {
 
 class RepairBreaker {
  public:
-  /// Gets a key that is different for each stop, what has happened, and what to do about it.
+  /// Gets a key that identifies the stop on all replicas, what has happened, and what to do about
+  /// it.
   using StopCallback = std::function<void(const std::string& key, const std::string& message,
                                           const std::string& action)>;
 
-  /// The references must outlive the breaker. `on_stopped` is called once for each stop, on the
-  /// replica that has stored the stop.
+  /// The references must outlive the breaker. Every replica calls `on_stopped` when it learns of a
+  /// stop, even of one from before its own start, so that a crash cannot keep a stop secret.
   RepairBreaker(net::EventLoop& loop, NodeRegistry& registry, RegistrySync& registry_sync,
                 DatabaseWorker& database_worker, NodeConnections& connections, BreakerLimits limits,
                 StopCallback on_stopped);
@@ -46,6 +47,7 @@ class RepairBreaker {
   // The key is the node and the repair's ID, and the time is since the server's boot.
   std::map<std::pair<std::string, std::string>, std::chrono::nanoseconds> first_seen_;
   BreakerStatus last_status_;
+  std::string last_stop_key_;
   std::string last_error_;
   net::Timer timer_;
 };

@@ -164,9 +164,8 @@ BreakerDecision DecideRepairs(const FleetSnapshot& fleet, BreakerState state,
             .failure_window = kFailureWindow,
             .recently_failed = UpdateFaults(fleet, state)};
   // A fleet that repairs nothing has nothing to stop, and is not asked to reset the breaker.
-  decision.stops_now = !state.stopped_at && is_wanted &&
-                       std::ssize(status.recently_failed) >= status.stop_at_failures;
-  if (decision.stops_now) {
+  if (!state.stopped_at && is_wanted &&
+      std::ssize(status.recently_failed) >= status.stop_at_failures) {
     state.stopped_at = fleet.now;
     state.stopped_by = status.recently_failed;
   }

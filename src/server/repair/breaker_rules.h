@@ -43,7 +43,6 @@ struct FleetSnapshot {
 
 struct BreakerDecision {
   BreakerState state = {};
-  bool stops_now = false;
   /// The new `permitted_repairs` of each node for which they change.
   std::map<std::string, std::vector<std::string>> changed_permits = {};
   /// What to tell each of this replica's nodes that has a repair, once the rest has been stored.

@@ -103,7 +103,6 @@ class Breaker : public testing::Test {
     for (NodeRegistry* replica : {&a, &b}) {
       CatchUp(*replica);
       BreakerDecision decision = Decide(*replica);
-      stops += static_cast<int>(decision.stops_now);
       answers.merge(decision.answers);
       status = decision.status;
     }
@@ -127,7 +126,6 @@ class Breaker : public testing::Test {
   bool is_settled = true;
   std::map<std::string, RepairPermit> answers;
   BreakerStatus status;
-  int stops = 0;
 };
 
 TEST(NodeCount, IsANumberOrAPercentageWithAMinimum) {
@@ -237,7 +235,7 @@ TEST_F(Breaker, AThousandNodesThatFailAtOnceGetNoPermitUntilAReset) {
   Reset();
   EXPECT_EQ(Permitted().size(), 50);
   EXPECT_EQ(Permitted().size(), 50);
-  EXPECT_EQ(stops, 1);
+  EXPECT_FALSE(status.stopped_at);
 }
 
 TEST_F(Breaker, AStopWithdrawsAPermitAndAResetGivesItBack) {
@@ -283,7 +281,7 @@ TEST_F(Breaker, AFailureStillCountsAfterItsRepair) {
   }
   Report(2, Failed(Repairing()));
   EXPECT_EQ(Permitted(), Names());
-  EXPECT_EQ(stops, 1);
+  EXPECT_EQ(status.stopped_by, NodeNames({0, 1, 2}));
 }
 
 TEST_F(Breaker, ADetachOrARepairIsNoFailure) {

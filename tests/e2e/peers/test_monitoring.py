@@ -139,7 +139,8 @@ def test_every_alert_advises_commands_that_work(node, fleet):
     assert "--listen" in node.run("agent", "--help").stdout + node.run("--help").stdout
     for command in sorted(commands - {"agent --listen :9490"}):
         host = server if command.startswith("repair breaker") else node
-        assert host.run(*command.split(), status=None).returncode in (0, 1), command
+        flags = ["--dry-run"] if command.startswith("repair --gpu") else []
+        assert host.run(*command.split(), *flags, status=None).returncode in (0, 1), command
 
 
 def test_every_metric_and_finding_that_is_named_exists(site, fleet):
