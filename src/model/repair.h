@@ -18,6 +18,10 @@ inline constexpr std::string_view kInRepairCode = "in_repair";
 /// passed test.
 inline constexpr std::string_view kNotRepairedCode = "not_repaired";
 
+constexpr bool IsRepairFinding(std::string_view code) {
+  return code == kInRepairCode || code == kNotRepairedCode;
+}
+
 /// What can mend a fault without a visit to the machine. A later value does more.
 enum class Remedy : std::uint8_t { kNone, kReset, kReboot };
 constexpr auto EnumNamesOf(Remedy) { return NameList("none", "reset", "reboot"); }

@@ -46,6 +46,8 @@ struct VendorTraits {
   bool energy_counter_shows_reset;
   /// The vendor's PCI devices of the class "accelerator" are GPUs. Others' are NPUs and the like.
   bool accelerators_are_gpus;
+  /// The driver resets a GPU together with all the GPUs that have links to it.
+  bool resets_linked_gpus;
 };
 
 /// Returns the vendor's traits. The compiler rejects a vendor that has no row here.
@@ -65,6 +67,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .reports_xids = true,
           .energy_counter_shows_reset = true,
           .accelerators_are_gpus = false,
+          .resets_linked_gpus = false,
       };
     case Vendor::kAmd:
       return {
@@ -80,6 +83,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .reports_xids = false,
           .energy_counter_shows_reset = false,
           .accelerators_are_gpus = true,
+          .resets_linked_gpus = true,
       };
     case Vendor::kIntel:
       return {
@@ -95,6 +99,7 @@ constexpr VendorTraits TraitsOf(Vendor vendor) {
           .reports_xids = false,
           .energy_counter_shows_reset = false,
           .accelerators_are_gpus = false,
+          .resets_linked_gpus = false,
       };
   }
   return {};

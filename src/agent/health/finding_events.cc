@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "agent/health/peers/odd_settings.h"
-#include "model/repair_findings.h"
+#include "model/repair.h"
 
 namespace gpuward::agent {
 namespace {

@@ -8,7 +8,7 @@
 #include "agent/health/repeat_offenders.h"
 #include "model/allocation.h"
 #include "model/peers.h"
-#include "model/repair_findings.h"
+#include "model/repair.h"
 
 namespace gpuward::agent {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/diagnostic.h"
-#include "model/repair_findings.h"
+#include "model/repair.h"
 
 namespace gpuward::agent {
 namespace {
@@ -90,7 +90,7 @@ Remedy RemedyFor(const Gpu& gpu) {
 
 std::vector<const Gpu*> GpusResetWith(const Gpu& gpu, const Node& node) {
   std::vector<const Gpu*> group{&gpu};
-  if (gpu.vendor != Vendor::kAmd) return group;
+  if (!TraitsOf(gpu.vendor).resets_linked_gpus) return group;
   // A GPU that gives no readings shows no links, so the links are followed in both directions.
   for (std::size_t next = 0; next < group.size(); ++next) {
     for (const Gpu& other : node.gpus) {

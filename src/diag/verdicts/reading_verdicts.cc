@@ -6,7 +6,7 @@
 #include "base/text/strings.h"
 #include "control/diag_plan.h"
 #include "model/health_checks.h"
-#include "model/repair_findings.h"
+#include "model/repair.h"
 
 namespace gpuward::diag {
 namespace {

@@ -99,7 +99,7 @@ AsyncResponse TestNotificationTarget(const ServerRequest& request) {
       });
   const auto [target, address] = co_await Try(std::move(found));
   const Result<> sent = co_await request.services.notifier.SendTest(target, address);
-  if (!sent) co_return Fail(ErrorCode::kUnreachable, sent.error().message);
+  if (!sent) co_return Fail(ErrorCode::kFailed, sent.error().message);
   co_return TargetsResponse(request, {{target}});
 }
 
