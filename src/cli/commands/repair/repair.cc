@@ -54,8 +54,8 @@ std::string HowToGoOn(const CommonOptions& common) {
 /// An agent or a server that is away may come back, but a refused token stays refused.
 bool IsWorthWaitingOut(const Error& error) {
   using enum ErrorCode;
-  return !std::ranges::count(std::array{kBadToken, kTokenExpired, kNotPermitted, kUnknownRoute},
-                             error.code);
+  return std::ranges::count(std::array{kBadToken, kTokenExpired, kNotPermitted, kUnknownRoute},
+                            error.code) == 0;
 }
 
 /// Fails if it has to stop before every repair is over.
