@@ -1,9 +1,12 @@
 """Repairs in a fleet, whose server has to permit each of them."""
 
+import json
+
 import pytest
 from fleet import Server
-from harness import holds, until
+from harness import ROOT, holds, until
 from test_repair import config, fail, occupy, repair_at, repairs, sent
+from webhook import Webhook, add_target
 
 NODE = """
 every_gpu: {values: {ecc_enabled: 1, ecc_corrected_volatile_errors: 0}}
@@ -51,10 +54,16 @@ def test_a_repair_is_started_followed_listed_and_cancelled_through_the_server(fl
 def test_nodes_take_turns_and_all_stop_when_many_fail_together(fleets, kind, replicas):
     fleet = fleets(kind)
     servers = [fleet.add_server(DELAY) for _ in range(replicas)]
+    hook = fleet.keep(Webhook())
+    add_target(servers[0], "ops", hook.url, "--on=repair")
     first, second, third = nodes = add_nodes(fleet, 3, "automatic: on")
     end_job = occupy(first)
     fail(first)
     repair_at(first, "awaiting_jobs")
+    if fleet.database:
+        fleet.database.control("stop")
+        repair_at(first, "awaiting_jobs", "cannot use its database")
+        fleet.database.control("start")
     fail(second)
     repair_at(second, "awaiting_permit", "as many nodes are in repair")
     state = {"stopped": False, "max_in_repair": 1, "in_repair": ["gpu0"], "waiting": ["gpu1"]}
@@ -77,6 +86,9 @@ def test_nodes_take_turns_and_all_stop_when_many_fail_together(fleets, kind, rep
     assert not breaker(servers[-1], "--reset")["stopped"]
     for node in nodes:
         repair_at(node, "repaired")
+    until(lambda: {node for _, node, _ in hook.told()} >= {"gpu0", "gpu1", "gpu2"})
+    (stop,) = [each for each in hook.incidents() if "all repair has stopped" in each["message"]]
+    assert "gpuward repair breaker --reset" in stop["action"]
     entries = servers[0].request("GET", "/v1/audit").json["commands"]
     resets = [entry for entry in entries if entry["orders"][0]["action"] == "breaker_reset"]
     assert [entry["who"] for entry in resets] == ["token:admin"]
@@ -110,6 +122,14 @@ def test_a_stop_survives_a_restart_and_is_in_the_backup(fleet):
     other = fleet.keep(Server())
     other.run("server", "restore", server.dir / "fleet.backup", "--yes")
     assert holds(breaker(other.launch()), kept)
+
+
+def test_a_database_of_version_3_keeps_its_stop_and_its_permit(fleet):
+    server = fleet.keep(Server())
+    server.write("state/server/fleet.db", (ROOT / "tests/samples/fleet-v3.db").read_bytes())
+    server.run("server", "--new-admin-token")
+    then = json.loads((ROOT / "tests/samples/fleet-v3.json").read_text())
+    assert holds(breaker(server.launch()), then)
 
 
 def test_a_node_without_its_server_repairs_nothing_unless_it_skips_the_breaker(fleet):
