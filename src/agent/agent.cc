@@ -240,7 +240,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
                     .record = std::bind_front(&Controller::Record, &controller_)}),
       diag_runs_(loop, setup_.runtime_dir + config::kSocketFile, node_records_.TakeSpeedBaselines(),
                  HooksForDiagRuns()),
-      repairs_(loop, setup_.repair_file, setup_.machine.BootId(),
+      repairs_(loop, setup_.repair_file, setup_.machine,
                node_records_.Monitor().GpusWithdrawnByRepairs(), HooksForRepairs()),
       reconciler_(setup_.runtime_dir + "/lent-modes", setup_.override_file, setup_.machine.BootId(),
                   [this](const Command& command, ReceiptCallback done) {

@@ -3,6 +3,7 @@
 #include "base/text/quantity.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "config/action_values.h"
 #include "config/config_file.h"
 
 namespace gpuward::config {
@@ -70,19 +71,6 @@ Result<ThresholdRule> ReadThreshold(const DocumentValue& entry) {
 }
 
 }  // namespace
-
-Result<std::vector<std::string>> ReadCommand(const DocumentValue& list) {
-  constexpr const char* kExample = "write it like [/usr/local/bin/notify, --channel, gpus]";
-  std::vector<std::string> command;
-  for (const DocumentValue& word : list.Items()) command.push_back(TRY(word.Text()));
-  if (list.kind == DocumentValue::Kind::kText && list.text.contains(' ')) {
-    return list.Reject("no shell runs this command, so its words must be a list", kExample);
-  }
-  if (!command.empty() && !command.front().starts_with('/')) {
-    return list.Reject("the program needs an absolute path", kExample);
-  }
-  return command;
-}
 
 Result<> ApplyHealth(const DocumentValue& section, HealthPolicy& policy) {
   TRY(section.AllowOnly({"thresholds", "clear_after", "hotter_for", "harmless_xids", "on_change"}));

@@ -10,7 +10,4 @@ namespace gpuward::config {
 Result<> ApplyHealth(const DocumentValue& section, HealthPolicy& policy);
 Result<> ApplyHistory(const DocumentValue& section, NodePolicy& policy);
 
-/// Reads the path and the arguments of a program that the agent is to run.
-Result<std::vector<std::string>> ReadCommand(const DocumentValue& list);
-
 }  // namespace gpuward::config

@@ -2,19 +2,13 @@
 
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "config/action_values.h"
 #include "config/config_file.h"
-#include "config/health_section.h"
 
 namespace gpuward::config {
 namespace {
 
 constexpr std::size_t kMaxExemptionBytes = 512;
-
-Result<Automation> ReadAutomation(const DocumentValue& value) {
-  // Helm, like other readers of YAML 1.1, turns on and off into true and false.
-  if (const Result<bool> on = value.Boolean()) return *on ? Automation::kOn : Automation::kOff;
-  return ReadWord<Automation>(value);
-}
 
 Result<std::chrono::nanoseconds> ReadIdleTime(const DocumentValue& value) {
   const std::chrono::nanoseconds time = TRY(ParseValue(value, ParseDuration));

@@ -21,7 +21,9 @@ Result<NotifyTarget> ReadTarget(const DocumentValue& entry) {
     return url->Reject("the URL is a secret, so the config file may not hold it",
                        "put it in a file that others cannot read, and name that in url_file");
   }
-  TRY(entry.AllowOnly({"name", "url_file", "format", "on"}));
+  // Helm, like other readers of YAML 1.1, turns the key on into true.
+  const std::string_view kinds_key = entry.Find("true") ? "true" : "on";
+  TRY(entry.AllowOnly({"name", "url_file", "format", kinds_key}));
   const DocumentValue& name = *TRY(entry.Member("name"));
   const DocumentValue& file = *TRY(entry.Member("url_file"));
   NotifyTarget target{.name = Lower(TRY(name.Text())),
@@ -32,7 +34,7 @@ Result<NotifyTarget> ReadTarget(const DocumentValue& entry) {
   if (!target.url_file.starts_with('/')) return file.Reject("the path must be absolute");
   if (const DocumentValue* format = entry.Find("format"))
     target.format = TRY(ReadWord<NotificationFormat>(*format));
-  if (const DocumentValue* kinds = entry.Find("on")) {
+  if (const DocumentValue* kinds = entry.Find(kinds_key)) {
     target.on = TRY(ReadWords<NotificationKind>(*kinds));
     TRY(RejectIfFailed(*kinds, CheckNotificationKinds(target.on)));
   }

@@ -1,7 +1,8 @@
 #include "config/repair_section.h"
 
 #include "base/time/clock.h"
-#include "config/health_section.h"
+#include "config/action_values.h"
+#include "config/config_file.h"
 
 namespace gpuward::config {
 namespace {
@@ -20,7 +21,7 @@ Result<std::chrono::nanoseconds> ReadPositiveDuration(const DocumentValue& value
 Result<> ApplyRepair(const DocumentValue& section, RepairPolicy& policy) {
   TRY(section.AllowOnly({"automatic", "reboot_command", "reboot_timeout", "test", "deadline"}));
   for (const DocumentValue& value : section.children) {
-    if (value.key == "automatic") policy.automatic = TRY(ReadWord<Automation>(value));
+    if (value.key == "automatic") policy.automatic = TRY(ReadAutomation(value));
     if (value.key == "reboot_command") policy.reboot_command = TRY(ReadCommand(value));
     if (value.key == "reboot_timeout") policy.reboot_timeout = TRY(ReadPositiveDuration(value));
     if (value.key == "test") policy.test = TRY(ReadWord<DiagLevel>(value));

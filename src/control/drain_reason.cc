@@ -13,6 +13,12 @@ namespace {
 // This cause is listed last, so a reason that starts with it has no other cause.
 constexpr std::string_view kOperatorCause = "drained by an operator";
 
+// The reasons that Slurm itself writes begin with these words.
+constexpr auto kSlurmsOwnReasons =
+    NameList("Not responding", "Node unexpectedly rebooted", "Kill task failed", "Prolog error",
+             "Epilog error", "batch job complete failure", "Duplicate jobid", "gres/",
+             "Low RealMemory", "Low socket", "Low CPUs", "Low TmpDisk", "reboot timed out");
+
 std::string WithDetail(std::string_view cause, const std::string& detail) {
   return fmt::format("{}{}{}", cause, detail.empty() ? "" : ": ", detail);
 }
@@ -40,6 +46,16 @@ bool HasUnrepairedGpu(const Node& node) {
 }
 
 }  // namespace
+
+bool IsDrainedByAdministrator(const DrainStatus& drain) {
+  if (drain.state != SchedulerState::kDrainedByOthers) return false;
+  const auto begins_with = [&](std::string_view words) {
+    return drain.scheduler_reason.starts_with(words);
+  };
+  // A node that goes down while gpuward has it drained keeps gpuward's reason.
+  return drain.scheduler != Scheduler::kSlurm ||
+         !(begins_with(kDrainReasonPrefix) || std::ranges::any_of(kSlurmsOwnReasons, begins_with));
+}
 
 bool IsOnlyOperatorsDrain(const DrainStatus& drain) {
   return drain.state == SchedulerState::kDrainedByGpuward &&

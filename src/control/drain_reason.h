@@ -20,6 +20,10 @@ constexpr bool IsDrainedAtScheduler(const DrainStatus& drain) {
          drain.state == SchedulerState::kDrainedByOthers;
 }
 
+/// Whether a person has taken the node out at the scheduler. Slurm also does that by itself, and
+/// often because of the very fault that gpuward has found.
+bool IsDrainedByAdministrator(const DrainStatus& drain);
+
 /// Whether the scheduler has a drain of gpuward's whose only cause is `gpuward nodes drain`.
 bool IsOnlyOperatorsDrain(const DrainStatus& drain);
 

@@ -57,6 +57,7 @@ struct NotifiedState {
   std::vector<Incident> faults = {};      ///< The faults that have been raised, and have not ended.
   bool muted = false;                     ///< The faults have been closed, because of a drain.
   std::vector<std::string> repairs = {};  ///< The subjects of the outcomes that have been told.
+  bool drained_by_administrator = false;  ///< This is what the scheduler has last said.
 
   bool operator==(const NotifiedState&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control/drain_reason.h"
 #include "model/event.h"
 
 namespace gpuward::notify {
@@ -56,6 +57,11 @@ Incident GpuFault(const NodeObservation& node, const GpuSummary& gpu) {
   if (const GpuSummary* earlier = FindUuid(node.earlier.get(), fault.uuid); earlier && !fault.gpu)
     fault.gpu = earlier->index;
   if (fault.action.empty()) fault.action = "run `gpuward health` on the node for what to do";
+  if (std::ranges::any_of(node.summary->repairs, [&](const Repair& repair) {
+        return repair.uuid == fault.uuid && !repair.HasEnded();
+      }))
+    fault.action =
+        "wait for the outcome of the repair that has started; `gpuward repair list` shows its step";
   AddJobs(node, gpu, fault.jobs);
   return fault;
 }
@@ -83,7 +89,6 @@ std::optional<Incident> FaultOfGpu(const NodeObservation& node, const GpuSummary
   fault.kind = kGpuFailed;
   fault.code.clear();
   fault.message = repair->cause;
-  fault.action = "wait for the outcome of the repair that has started";
   return fault;
 }
 
@@ -215,7 +220,11 @@ std::vector<Incident> DeriveIncidents(const NodeObservation& node, NotifiedState
     notified = {};
     return closed;
   }
-  if (node.drained_by_operator || node.summary->drain.state == SchedulerState::kDrainedByOthers)
+  // The scheduler's state is unknown for a moment after each restart and each change of a drain.
+  if (const DrainStatus& drain = node.summary->drain;
+      drain.state != SchedulerState::kUnknown || drain.scheduler == Scheduler::kNone)
+    notified.drained_by_administrator = IsDrainedByAdministrator(drain);
+  if (node.drained_by_operator || notified.drained_by_administrator)
     return CloseFaults(notified, now);
   if (node.presence == Presence::kUnknown) return {};
   std::vector<Incident> news = UpdateFaults(node, notified, now);

@@ -127,6 +127,19 @@ TEST_F(Incidents, ADrainedNodeIsSilentUntilItIsResumed) {
   EXPECT_EQ(Derive(), (Lines{"recovered gpu_failed GPU-0", "raised gpu_failed GPU-1"}));
 }
 
+TEST_F(Incidents, AnAdministratorsDrainStaysSilentWhileSlurmIsAskedAgainButSlurmsOwnDoesNot) {
+  summary.drain = {.scheduler = Scheduler::kSlurm,
+                   .state = SchedulerState::kDrainedByOthers,
+                   .scheduler_reason = "new fans"};
+  Set(0, Health::kLost);
+  EXPECT_EQ(Derive(), Lines());
+  summary.drain = {.scheduler = Scheduler::kSlurm};
+  EXPECT_EQ(Derive(), Lines());
+  summary.drain.state = SchedulerState::kDrainedByOthers;
+  summary.drain.scheduler_reason = "Kill task failed (JobId=7 StepId=0)";
+  EXPECT_EQ(Derive(), Lines{"raised gpu_lost GPU-0"});
+}
+
 TEST_F(Incidents, ANodeThatIsDownKeepsItsOtherFaults) {
   summary.findings = {{"port_down", "", "", {}, Health::kFailed}};
   node.declared_gpus = 3;

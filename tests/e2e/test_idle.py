@@ -64,7 +64,8 @@ def test_an_idle_process_is_warned_and_ended_and_the_others_are_left_alone(node)
     node.reload(f"idle: {{enforce: on, {RULES}, on_warning: [{mail}], exempt: {{users: [4242]}}}}")
 
     assert idle.wait(PATIENCE) == -signal.SIGTERM
-    warned, ended = await_audited(node, idle.holder, 2)[-2:]
+    until(lambda: "end_job" in str(audited(node, idle.holder)))
+    warned, ended = audited(node, idle.holder)[-2:]
     assert warned[:2] == ("warn_idle", "done")
     assert warned[2].endswith("warned through its terminal and idle.on_warning")
     assert ended[:2] == ("end_job", "done")

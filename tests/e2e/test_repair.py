@@ -1,6 +1,7 @@
 """Repairs on a node without a scheduler or a server."""
 
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -68,6 +69,7 @@ def occupy(node, gpu=0):
     def end():
         assert process.poll() is None
         process.kill()
+        process.wait()
         node.sim("remove-process", f"--pid={process.pid}")
 
     return end
@@ -241,6 +243,8 @@ def test_a_cancelled_repair_returns_the_gpu_only_if_nothing_has_been_done_to_it(
     node.run("repair", "--gpu=0", "--no-wait")
     repair_at(node, "awaiting_jobs")
     node.run("health", "clear")
+    taken_over = node.json("repair", "--gpu=0", "--skip-breaker", "--no-wait")
+    assert [repair["id"] for repair in repairs(node)] == [taken_over["id"]]
     assert node.codes() == ["in_repair"]
     node.run("repair", "cancel", "--gpu=0")
     assert node.codes() == []
@@ -269,6 +273,45 @@ def test_the_advice_for_a_lost_gpu_without_a_job_leads_to_its_return(node):
     node.restart()
     repair_at(node, "repaired")
     assert node.codes() == []
+
+
+def test_a_gpu_that_stops_answering_is_not_reset_under_its_process(node):
+    start(node)
+    end_job = occupy(node)
+    node.sim("fault", "needs-reset", "--gpu=0")
+    node.gpu_when(0, lambda gpu: not gpu["metrics"])
+    node.run("repair", "--gpu=0", "--no-wait")
+    repair_at(node, "awaiting_jobs", "when it stopped answering, and is still running")
+    end_job()
+    repair_at(node, "repaired")
+
+
+def test_mig_instances_that_the_reset_has_deleted_are_created_again(node):
+    def profiles():
+        return sorted(partition["profile"] for partition in node.gpus()[0]["partitions"])
+
+    node.config.write_text(config())
+    node.start_lasting("gpus: [{values: {partitioning_enabled: 1}}]")
+    node.run("mig", "create", "3g.40gb", "1g.10gb", "--gpu=0")
+    until(lambda: len(profiles()) == 2)
+    delete = "".join(f" && {node.program} sim remove-mig {slot}" for slot in (0, 1))
+    replace_reset_tool(node, '$RESET "$@"' + delete)
+    node.run("repair", "--gpu=0")
+    assert (sent(node, "mig_create"), profiles()) == (["done"], ["1g.10gb", "3g.40gb"])
+
+
+def test_at_its_deadline_a_repair_ends_the_process_in_its_way(node):
+    node.env["GPUWARD_PROC_ROOT"] = "/proc"
+    start(node, "deadline: 1s")
+    in_the_way, neighbour = (node.spawn(["sleep", "1000"]) for _ in range(2))
+    for gpu, process in enumerate((in_the_way, neighbour)):
+        node.sim("add-process", f"--gpu={gpu}", f"--pid={process.pid}")
+        node.gpu_when(gpu, lambda shown: shown["processes"])
+    node.run("repair", "--gpu=0", "--no-wait")
+    assert in_the_way.wait(PATIENCE) == -signal.SIGTERM
+    node.sim("remove-process", f"--pid={in_the_way.pid}")
+    repair_at(node, "repaired")
+    assert (sent(node, "end_job"), neighbour.poll()) == (["done"], None)
 
 
 def test_an_unreadable_record_returns_no_gpu(node):
@@ -305,3 +348,12 @@ def test_a_record_of_version_1_is_read_whole(node):
 def test_a_bad_setting_is_refused(node, setting, complaint):
     node.config.write_text(f"repair: {{{setting}}}")
     assert complaint in node.run("config", "check", status=2).stderr
+
+
+def test_the_words_that_helm_turns_into_booleans_are_understood(node):
+    target = f'{{name: ops, url_file: {node.write("url", "")}, "true": [repair]}}'
+    node.config.write_text(f"repair: {{automatic: true}}\nnotify: [{target}]")
+    node.start_lasting(NODE)
+    occupy(node)
+    fail(node)
+    assert repair_at(node, "awaiting_jobs")["automatic"]

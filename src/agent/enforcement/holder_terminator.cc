@@ -43,7 +43,10 @@ net::Coroutine HolderTerminator::EndThroughScheduler(Holder holder, std::string 
                                                      Justification why) {
   const Result<HolderFacts> facts = co_await schedulers_.LookUp(holder);
   if (!facts) {
-    FinishAttempt(holder, who, why, Failure(facts.error()));
+    // The scheduler can no longer end the processes that one of its jobs has left behind.
+    const bool has_left_processes = !holder.IsPod() && facts.error().code == ErrorCode::kUnknownJob;
+    FinishAttempt(holder, who, why,
+                  has_left_processes ? Terminate(holder, who) : Failure(facts.error()));
     co_return;
   }
   const Result<std::string> result = co_await schedulers_.End(holder, *facts, why);

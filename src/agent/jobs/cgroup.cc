@@ -100,10 +100,16 @@ std::string_view ContainerIdIn(std::string_view name) {
 std::optional<Owner> ContainerIn(const Path& path) {
   std::optional<Owner> owner;
   bool in_kubernetes = false;
+  // Below a user's or a pod's own cgroup, a process may be able to choose any names, and so could
+  // pose as another pod.
+  bool names_are_trusted = true;
   for (const std::string_view name : path) {
-    in_kubernetes = in_kubernetes || name.contains("kubepods");
-    if (std::string uid = in_kubernetes ? PodUidIn(name) : ""; !uid.empty())
+    names_are_trusted = names_are_trusted && !name.starts_with("user@");
+    in_kubernetes = names_are_trusted && (in_kubernetes || name.contains("kubepods"));
+    if (std::string uid = in_kubernetes ? PodUidIn(name) : ""; !uid.empty()) {
       owner = {OwnerKind::kPod, std::move(uid)};
+      names_are_trusted = false;
+    }
     const std::string id(ContainerIdIn(name));
     if (id.empty()) continue;
     if (!owner || owner->kind != OwnerKind::kPod) {

@@ -38,6 +38,12 @@ TEST(Cgroups, AUserCannotPoseAsAJobInTheirOwnSubtree) {
   EXPECT_EQ(OwnersOf("0::/user.slice/user-1.slice/user@1.service/slurmstepd.scope/job_7"), "");
 }
 
+TEST(Cgroups, NeitherAUserNorAPodCanPoseAsAnotherPod) {
+  EXPECT_EQ(OwnersOf("0::/user.slice/user@1.service/kubepods/pod{P}/{C}"), "container C;");
+  EXPECT_EQ(OwnersOf("0::/kubepods/pod{P}/{C}/pod0123456789abcdef0123456789abcdef/{C}"),
+            "pod P C;");
+}
+
 TEST(Cgroups, Torque) {
   EXPECT_EQ(OwnersOf("4:devices:/torque/12[3].head.org/R0.t0"), "torque 12[3].head.org;");
 }

@@ -29,10 +29,11 @@ void FollowIdentification(RepairState& state, const Node& node) {
 
 }  // namespace
 
-RepairRunner::RepairRunner(net::EventLoop& loop, std::string file, std::string boot_id,
+RepairRunner::RepairRunner(net::EventLoop& loop, std::string file, const Machine& machine,
                            std::span<const std::string> last_withdrawn, RepairHooks hooks)
     : file_(std::move(file)),
-      boot_id_(std::move(boot_id)),
+      boot_id_(machine.BootId()),
+      processes_(machine.proc_root),
       hooks_(std::move(hooks)),
       states_(ReadRepairFile(file_, last_withdrawn, std::chrono::system_clock::now())),
       stored_(states_),
@@ -58,6 +59,7 @@ std::map<std::string, HealthReason> RepairRunner::Annotate(Node& node) {
 
 void RepairRunner::OnPublished() {
   if (!hooks_.latest_node().ready) return;
+  processes_.Observe(hooks_.latest_node());
   if (states_.empty() && stored_.empty() && policy_.automatic == config::Automation::kOff) return;
   const RepairContext context = Context();
   Update([&] {
@@ -115,6 +117,7 @@ RepairContext RepairRunner::Context() const {
           .permit = hooks_.permit(),
           .command_is_running = hooks_.command_is_running(),
           .awaits_links = hooks_.awaits_links,
+          .last_seen_process = std::bind_front(&LastSeenProcesses::FindRunning, &processes_),
           .new_id = [] { return RandomHex(8); }};
 }
 

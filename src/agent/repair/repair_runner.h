@@ -7,7 +7,9 @@
 #include <map>
 #include <set>
 
+#include "agent/repair/last_seen_processes.h"
 #include "agent/repair/repair_state.h"
+#include "agent/sampling/machine.h"
 #include "control/plan.h"
 #include "model/diagnostic.h"
 #include "net/background_queue.h"
@@ -35,7 +37,7 @@ struct RepairHooks {
 class RepairRunner {
  public:
   /// `last_withdrawn` has the GPUs that a repair kept out of service when the last agent stopped.
-  RepairRunner(net::EventLoop& loop, std::string file, std::string boot_id,
+  RepairRunner(net::EventLoop& loop, std::string file, const Machine& machine,
                std::span<const std::string> last_withdrawn, RepairHooks hooks);
 
   void Configure(config::RepairPolicy policy) { policy_ = std::move(policy); }
@@ -69,6 +71,7 @@ class RepairRunner {
 
   std::string file_;
   std::string boot_id_;
+  LastSeenProcesses processes_;
   RepairHooks hooks_;
   config::RepairPolicy policy_;
   RepairStates states_;

@@ -54,12 +54,22 @@ bool MayReboot(Remedy asked, const config::RepairPolicy& policy) {
   return asked != Remedy::kReset && !policy.reboot_command.empty();
 }
 
+std::string MigProfilesOf(const Gpu& gpu) {
+  if (TraitsOf(gpu.vendor).partitioning != Partitioning::kMig) return {};
+  std::string profiles;
+  for (const Partition& partition : gpu.sample.partitions)
+    profiles += (profiles.empty() ? "" : ",") + partition.profile;
+  return profiles;
+}
+
 /// Replaces the GPU's earlier repair with one that waits for its permit.
 RepairState& BeginRepair(RepairStates& states, const Gpu& gpu, std::string id,
                          const RepairContext& context) {
   RepairState* state = FindRepair(states, gpu.identity.uuid);
   if (!state) state = &states.emplace_back();
   const HealthReason* fault = WorstFault(gpu);
+  // An earlier repair may have failed after it had deleted the instances.
+  const bool keeps_profiles = state->needs_test && gpu.sample.partitions.empty();
   *state = {.repair = {.id = std::move(id),
                        .uuid = gpu.identity.uuid,
                        .index = gpu.index,
@@ -68,14 +78,15 @@ RepairState& BeginRepair(RepairStates& states, const Gpu& gpu, std::string id,
                        .step_since = context.node.time},
             .pci_address = gpu.identity.pci_address,
             .boot_id = context.boot_id,
-            .needs_test = state->needs_test};
+            .needs_test = state->needs_test,
+            .mig_profiles = keeps_profiles ? state->mig_profiles : MigProfilesOf(gpu)};
   return *state;
 }
 
-/// A repair that only waits for the breaker gives way to a command that skips the breaker.
+/// Until its remedy begins, a repair gives way to a command that skips the breaker.
 bool IsInTheWay(const RepairState* state, const Command& command) {
-  return state != nullptr && !state->repair.HasEnded() &&
-         (state->repair.IsUnderWay() || !command.skip_breaker);
+  if (state == nullptr || state->repair.HasEnded()) return false;
+  return !command.skip_breaker || state->repair.step >= kResetting;
 }
 
 Result<> PlanStart(PlanStep& step, const Command& command, const RepairState* earlier,
@@ -84,7 +95,8 @@ Result<> PlanStart(PlanStep& step, const Command& command, const RepairState* ea
   if (IsInTheWay(earlier, command)) {
     change.wanted = EnumName(earlier->repair.remedy);
     change.outcome = Outcome::kUnchanged;
-    change.message = fmt::format("repair {} has the GPU already", earlier->repair.id);
+    change.message = fmt::format("repair {} has the GPU already; cancel it to start another",
+                                 earlier->repair.id);
     return {};
   }
   const Result<Remedy> remedy = ChooseRemedy(step.gpu, AskedRemedy(step), policy);
@@ -191,7 +203,9 @@ void ApplyRepairCommand(CommandPlan& plan, const Command& command, RepairStates&
       continue;
     }
     if (starts) {
+      const bool is_withdrawn = earlier != nullptr && earlier->repair.IsUnderWay();
       RepairState& state = BeginRepair(states, step.gpu, command.id, context);
+      if (is_withdrawn) state.repair.step = kDraining;
       state.repair.remedy = ParseEnum<Remedy>(change.wanted).value_or(Remedy::kReset);
       state.repair.skips_breaker = command.skip_breaker;
       state.may_reboot = MayReboot(AskedRemedy(step), context.policy);

@@ -26,6 +26,8 @@ struct RepairContext {
   bool command_is_running = false;
   /// Whether the GPU lacks links that it has had, and that may still come up by themselves.
   std::function<bool(const Gpu&)> awaits_links;
+  /// Returns a process that was on the GPU at its last answer, and that is still running.
+  std::function<std::optional<std::uint32_t>(const Gpu&)> last_seen_process;
   std::function<std::string()> new_id;
 };
 

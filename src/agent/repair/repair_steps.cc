@@ -53,6 +53,18 @@ std::string_view AdviceAfterRemedy(const RepairState& state) {
              : kHaveItChecked;
 }
 
+/// A fault often shows in stages, and a later stage may need more than a reset.
+void FollowFault(RepairState& state, const Gpu* gpu) {
+  if (gpu != nullptr && state.may_reboot && (RemedyFor(*gpu) == Remedy::kReboot || !gpu->index))
+    state.repair.remedy = Remedy::kReboot;
+}
+
+/// A reset or a reboot deletes MIG instances, and a GPU in MIG mode cannot work without one.
+bool LacksItsInstances(const RepairState& state, const Gpu& gpu) {
+  return !state.mig_profiles.empty() && gpu.sample.partitions.empty() &&
+         gpu.sample.readings.IsSet(Metric::kPartitioningEnabled);
+}
+
 /// Ends a repair that has lost its purpose before its remedy, and returns whether it has.
 bool EndIfPointless(RepairState& state, const Gpu* gpu, const RepairContext& context) {
   const WallTime now = context.node.time;
@@ -68,6 +80,13 @@ bool EndIfPointless(RepairState& state, const Gpu* gpu, const RepairContext& con
              !WorstFault(*gpu)) {
     EndUnrepaired(state, kCancelled, now,
                   {.message = "the fault has gone before the repair began"});
+  } else if (repair.automatic && repair.remedy == Remedy::kReboot &&
+             IsDrainedByAPerson(context.node.drain)) {
+    // Waiting would take up one of the fleet's few places for as long as the drain lasts.
+    EndUnrepaired(
+        state, kCancelled, now,
+        {.message = "somebody has drained the node and may be working on it, so it is not rebooted",
+         .hint = "run `gpuward repair` when the node may be rebooted"});
   } else if (repair.remedy == Remedy::kReboot && context.policy.reboot_command.empty()) {
     FailRepair(state, now, "the repair needs a reboot, but repair.reboot_command is no longer set",
                "reboot the node yourself, and run `gpuward repair` again");
@@ -79,10 +98,6 @@ void AdvanceToRemedy(RepairState& state, const Gpu& gpu, const RepairStates& all
                      const RepairContext& context) {
   Repair& repair = state.repair;
   const WallTime now = context.node.time;
-  // A fault often shows in stages, and a later stage may need more than a reset.
-  if (state.may_reboot && (RemedyFor(gpu) == Remedy::kReboot || !gpu.index))
-    repair.remedy = Remedy::kReboot;
-
   if (repair.step == kAwaitingPermit) {
     repair.message = WaitForPermit(repair, context);
     if (repair.message.empty()) EnterStep(state, kDraining, now, "");
@@ -129,7 +144,9 @@ void AdvanceToTest(RepairState& state, const Gpu* gpu, const RepairStates& all,
   } else if (now >= state.retry_at) {
     state.command_id = context.new_id();
     ++state.tests_started;
-    repair.message = fmt::format("diagnostic run {} is testing the GPU", state.command_id);
+    repair.message = LacksItsInstances(state, *gpu)
+                         ? "the MIG instances are being created again"
+                         : fmt::format("diagnostic run {} is testing the GPU", state.command_id);
   }
 }
 
@@ -149,6 +166,7 @@ void Advance(RepairState& state, const RepairStates& all, const RepairContext& c
     BeginTesting(state, "the node has rebooted", context);
     state.tests_started = tests_started;  // The test itself may be what brings the node down.
   } else if (repair.step < kResetting) {
+    FollowFault(state, gpu);
     if (!EndIfPointless(state, gpu, context)) AdvanceToRemedy(state, *gpu, all, context);
   } else if (repair.step == kRebooting &&
              context.node.time - repair.step_since > context.policy.reboot_timeout) {
@@ -245,6 +263,9 @@ void JudgeTest(RepairState& state, const DiagReport& report, const RepairContext
         fmt::format("after the {}, the GPU has passed diagnostic run {}, and is back in service",
                     EnumName(state.repair.remedy), report.id));
     state.needs_test = false;
+    if (context.node.drain.state == SchedulerState::kDrainedByOthers)
+      state.repair.action =
+          "the scheduler has the node drained or down for a reason of its own, so resume it there";
   }
 }
 
@@ -275,14 +296,17 @@ Command CommandOf(const RepairState& state, const RepairContext& context) {
                   .time = context.node.time,
                   .who = "repair:" + state.repair.id,
                   .gpus = state.repair.uuid};
+  const Gpu* gpu = FindGpu(context.node.gpus, state.repair.uuid);
   if (state.repair.step == kTesting) {
     command.instructions = {{Action::kDiag, std::string(EnumName(context.policy.test))}};
+    if (gpu != nullptr && LacksItsInstances(state, *gpu))
+      command.instructions = {{Action::kMigCreate, state.mig_profiles}};
     command.timeout = kTestStartTimeout;
     return command;
   }
   command.instructions = {{Action::kReset}};
   command.timeout = kResetTimeout;
-  if (const Gpu* gpu = FindGpu(context.node.gpus, state.repair.uuid)) {
+  if (gpu != nullptr) {
     const std::vector<const Gpu*> group = GpusResetWith(*gpu, context.node);
     for (const Gpu* other : std::span(group).subspan(1)) command.gpus += "," + other->identity.uuid;
     // The controller takes a GPU without readings to be in use, because it cannot know better.
@@ -309,6 +333,10 @@ void OnRepairReceipt(RepairStates& states, const Receipt& receipt, const RepairC
       OnResetReceipt(state, receipt, context);
     } else if (receipt.outcome != Outcome::kDone) {
       RetryTest(state, {.message = ProblemIn(receipt)}, context.node.time);
+    } else if (receipt.command.Has(Action::kMigCreate)) {
+      state.command_id.clear();
+      state.mig_profiles.clear();
+      state.retry_at = context.node.time + kRetryDelay;  // The readings have yet to show them.
     }
   }
 }
@@ -330,9 +358,7 @@ void OnRebootCommandFailed(RepairStates& states, const std::string& why, WallTim
 std::vector<std::string> OverdueGpus(const RepairState& state, const RepairContext& context) {
   const Repair& repair = state.repair;
   const Gpu* gpu = FindGpu(context.node.gpus, repair.uuid);
-  if (gpu == nullptr || repair.step != kAwaitingJobs || !context.policy.deadline ||
-      context.node.time - repair.step_since < *context.policy.deadline)
-    return {};
+  if (gpu == nullptr || repair.step != kAwaitingJobs || !IsPastDeadline(repair, context)) return {};
   // No job is ended for a remedy that could not go ahead anyway.
   if (!WaitForConsent(repair, *gpu, context).empty()) return {};
   std::vector<std::string> uuids;

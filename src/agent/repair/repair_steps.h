@@ -16,7 +16,8 @@ namespace gpuward::agent {
 /// Lets each repair take at most one step, and drops the repairs that have ended long ago.
 void AdvanceRepairs(RepairStates& states, const RepairContext& context);
 
-/// Returns the command that a repair's `command_id` stands for, which is a reset or a test.
+/// Returns the command that a repair's `command_id` stands for, which is a reset, the creation of
+/// MIG instances, or a test.
 Command CommandOf(const RepairState& state, const RepairContext& context);
 
 /// Call it with the receipt of each command that `CommandOf` has returned.

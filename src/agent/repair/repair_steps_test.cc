@@ -31,6 +31,7 @@ class RepairStepsTest : public testing::Test {
             .boot_id = "boot",
             .permit = permit,
             .awaits_links = [this](const Gpu&) { return awaits_links; },
+            .last_seen_process = [this](const Gpu&) { return last_seen_process; },
             .new_id = [this] { return "id" + std::to_string(++ids); }};
   }
 
@@ -84,6 +85,7 @@ class RepairStepsTest : public testing::Test {
   config::RepairPolicy policy;
   std::optional<RepairPermit> permit;
   bool awaits_links = false;
+  std::optional<std::uint32_t> last_seen_process;
   int ids = 0;
   RepairStates states;
 };
@@ -119,15 +121,31 @@ TEST_F(RepairStepsTest, NothingIsResetUntilTheSchedulerHasDrainedTheNode) {
   EXPECT_EQ(First().step, kResetting);
 }
 
-TEST_F(RepairStepsTest, ANodeIsNotRebootedUnderAJobOrUnderAnAdministratorsDrain) {
+TEST_F(RepairStepsTest, ANodeIsNotRebootedUnderAnAdministratorsDrain) {
   policy.reboot_command = {"/reboot"};
   node.drain = {.scheduler = Scheduler::kSlurm, .state = SchedulerState::kDrainedByOthers};
   Break(0, "xid_79");
   Settle();
   EXPECT_THAT(First().message, HasSubstr("somebody has drained the node"));
+  EXPECT_EQ(First().step, kCancelled);
+}
 
-  node.drain.state = SchedulerState::kDrainedByGpuward;
+TEST_F(RepairStepsTest, TheProcessOfAGpuThatStopsAnsweringIsAwaitedUntilTheDeadline) {
+  policy.deadline = 1h;
+  last_seen_process = 42;
+  node.gpus[0].sample = {};
+  Break(0);
+  Settle();
+  EXPECT_THAT(First().message, HasSubstr("process 42 was using GPU 0"));
+  Settle(1h);
+  EXPECT_EQ(First().step, kResetting);
+}
+
+TEST_F(RepairStepsTest, ARebootWaitsForEveryJobAndMustHappenInTime) {
+  policy.reboot_command = {"/reboot"};
+  node.drain = {.scheduler = Scheduler::kSlurm, .state = SchedulerState::kDrainedByGpuward};
   node.drain.has_jobs = true;
+  Break(0, "xid_79");
   Settle();
   EXPECT_THAT(First().message, HasSubstr("still runs a job"));
 

@@ -27,7 +27,29 @@ bool HasFinding(const Gpu& gpu, std::string_view code) {
   return HasReason(gpu, code) || std::ranges::count(gpu.notices, code, &HealthReason::code) > 0;
 }
 
+/// No deadline can end such a process, so the remedy goes ahead once the deadline has passed.
+std::string WaitForUnlistedProcess(const Repair& repair, const Gpu& gpu,
+                                   const RepairContext& context) {
+  if (IsPastDeadline(repair, context)) return {};
+  for (const Gpu* needed : GpusNeededBy(repair, gpu, context.node)) {
+    if (IsUp(*needed)) continue;
+    if (const auto pid = context.last_seen_process(*needed))
+      return fmt::format("process {} was using {} when it stopped answering, and is still running",
+                         *pid, DisplayName(*needed));
+  }
+  return {};
+}
+
 }  // namespace
+
+bool IsPastDeadline(const Repair& repair, const RepairContext& context) {
+  const auto& deadline = context.policy.deadline;
+  return deadline && context.node.time - repair.step_since >= *deadline;
+}
+
+bool IsDrainedByAPerson(const DrainStatus& drain) {
+  return drain.by_operator || IsDrainedByAdministrator(drain);
+}
 
 std::string WaitForPermit(const Repair& repair, const RepairContext& context) {
   const std::optional<RepairPermit>& permit = context.permit;
@@ -51,9 +73,6 @@ std::string WaitForConsent(const Repair& repair, const Gpu& gpu, const RepairCon
   if (std::ranges::any_of(GpusNeededBy(repair, gpu, context.node),
                           [](const Gpu* needed) { return IsDetached(*needed); }))
     return std::string(kDetached);
-  if (repair.automatic && repair.remedy == Remedy::kReboot &&
-      (drain.by_operator || drain.state == SchedulerState::kDrainedByOthers))
-    return "somebody has drained the node and may be working on it, so it is not rebooted";
   return {};
 }
 
@@ -66,6 +85,7 @@ std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const Repair
   if (std::string wait = WaitForConsent(repair, gpu, context); !wait.empty()) return wait;
   if (std::string use = DescribeUseOf(GpusNeededBy(repair, gpu, context.node)); !use.empty())
     return use;
+  if (std::string wait = WaitForUnlistedProcess(repair, gpu, context); !wait.empty()) return wait;
   if (reboots && context.node.drain.has_jobs.value_or(false))
     return "the scheduler still runs a job on the node";
   return {};

@@ -9,6 +9,10 @@
 
 namespace gpuward::agent {
 
+bool IsPastDeadline(const Repair& repair, const RepairContext& context);
+/// Somebody may be working on such a node, so no automatic repair reboots it.
+bool IsDrainedByAPerson(const DrainStatus& drain);
+
 std::string WaitForPermit(const Repair& repair, const RepairContext& context);
 std::string WaitForDrain(const DrainStatus& drain);
 
@@ -26,8 +30,8 @@ std::string WaitForTest(const Gpu& gpu, const RepairStates& all, const RepairCon
 /// Returns the GPUs that must be free before the repair's remedy is applied.
 std::vector<const Gpu*> GpusNeededBy(const Repair& repair, const Gpu& gpu, const Node& node);
 
-/// Says who uses the first of these GPUs that is not free. A GPU that gives no readings can run
-/// nothing, so only a scheduler's claim keeps it in use.
+/// Says who uses the first of these GPUs that is not free. A GPU that gives no readings lists no
+/// processes, so only its claims count here.
 std::string DescribeUseOf(std::span<const Gpu* const> gpus);
 
 }  // namespace gpuward::agent

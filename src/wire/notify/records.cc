@@ -17,7 +17,8 @@ constexpr std::tuple kFields<Incident>{
     &Incident::since, &Incident::time,  &Incident::simulated, &Incident::id};
 template <>
 constexpr std::tuple kFields<NotifiedState>{&NotifiedState::faults, &NotifiedState::muted,
-                                            &NotifiedState::repairs};
+                                            &NotifiedState::repairs,
+                                            &NotifiedState::drained_by_administrator};
 template <>
 constexpr std::tuple kFields<TargetAddress>{&TargetAddress::url, &TargetAddress::url_file};
 template <>

@@ -12,7 +12,8 @@ constexpr std::tuple kFields<RepairState>{
     &RepairState::boot_id,       &RepairState::command_id,
     &RepairState::may_reboot,    &RepairState::retry_at,
     &RepairState::tests_started, &RepairState::needs_test,
-    &RepairState::fault_remains, &RepairState::automatic_in_a_row};
+    &RepairState::fault_remains, &RepairState::automatic_in_a_row,
+    &RepairState::mig_profiles};
 template <>
 constexpr std::tuple kFields<RepairRecord>{&RepairRecord::states};
 

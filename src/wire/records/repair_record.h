@@ -29,6 +29,8 @@ struct RepairState {
   bool fault_remains = false;
   /// How many automatic repairs the GPU has had in quick succession, counting this one.
   int automatic_in_a_row = 0;
+  /// The profiles of the GPU's MIG instances before the remedy, as `mig create` takes them.
+  std::string mig_profiles = {};
 
   bool operator==(const RepairState&) const = default;
 };

@@ -65,6 +65,7 @@ def test_the_chart_and_the_kustomizations_agree_and_their_config_is_valid(node, 
         ("config.idle.enforce=on", ["pod-events"]),
         ("config.idle.enforce=true,config.nodes[0].idle.end_after=2h", ["pod-events", "eviction"]),
         ("config.repair.deadline=2h", ["eviction"]),
+        ("config.repair.deadline=none", []),
         ("evictPods=true,podEvents=true", ["pod-events", "eviction"]),
     ],
 )

@@ -14,7 +14,7 @@
 {{- $rules := .idle | default dict }}
 {{- $idle = or $idle (has (toString $rules.enforce) (list "on" "true")) }}
 {{- $idleEnds = or $idleEnds (ne (toString ($rules.end_after | default "never")) "never") }}
-{{- $evicts = or $evicts (ne (toString ((.repair | default dict).deadline | default "never")) "never") }}
+{{- $evicts = or $evicts (ne (toString ((.repair | default dict).deadline | default "none")) "none") }}
 {{- end }}
 {{- if or $warns $idle }}
 apiVersion: rbac.authorization.k8s.io/v1

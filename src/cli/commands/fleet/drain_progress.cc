@@ -8,6 +8,7 @@
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "cli/render/table.h"
+#include "cli/source/outages.h"
 #include "control/drain_reason.h"
 
 namespace gpuward::cli {
@@ -122,7 +123,12 @@ void AwaitSchedulers(api::FleetClient& client, const std::string& hosts,
 Result<> AwaitLastJobs(api::FleetClient& client, const std::string& hosts,
                        std::vector<NodeView>& nodes) {
   for (std::string shown;; std::this_thread::sleep_for(kJobsPollInterval)) {
-    TRY(Refresh(client, hosts, nodes));
+    if (const Result<> refreshed = Refresh(client, hosts, nodes); !refreshed) {
+      if (!IsWorthWaitingOut(refreshed.error())) return refreshed;
+      const std::string outage = "waiting for the server: " + refreshed.error().message + "\n";
+      if (std::exchange(shown, outage) != outage) fmt::print(stderr, "{}", outage);
+      continue;
+    }
     if (const auto resumed = std::ranges::find(nodes, false, &NodeView::drained);
         resumed != nodes.end())
       return Fail(resumed->name + " has been resumed, so new jobs may start there");

@@ -13,6 +13,7 @@
 #include "cli/commands/run_on_nodes.h"
 #include "cli/render/receipts.h"
 #include "cli/render/repairs.h"
+#include "cli/source/outages.h"
 #include "model/host_ranges.h"
 #include "wire/fleet/repairs.h"
 
@@ -49,13 +50,6 @@ std::string HowToGoOn(const CommonOptions& common) {
       "`gpuward repair list{0}` shows its step, and `gpuward repair cancel --gpu '{1}'{0}` cancels "
       "it",
       NodeOptionOf(common), Join(common.gpus, ","));
-}
-
-/// An agent or a server that is away may come back, but a refused token stays refused.
-bool IsWorthWaitingOut(const Error& error) {
-  using enum ErrorCode;
-  return std::ranges::count(std::array{kBadToken, kTokenExpired, kNotPermitted, kUnknownRoute},
-                            error.code) == 0;
 }
 
 /// Fails if it has to stop before every repair is over.
