@@ -122,14 +122,12 @@ Result<> CheckUse(const PlanStep& step, const CheckContext& context) {
                                       IsForPartition(step) ? std::nullopt : step.setting.processes);
   if (use.empty()) return {};
   // Waiting does not help if the GPU counts as in use only because it cannot be read.
-  const bool is_unreadable = !IsUp(step.gpu) && step.gpu.claims.empty();
-  return Fail(
-      ErrorCode::kInUse,
-      fmt::format("cannot apply {}: {}", Describe(step),
-                  is_unreadable ? "it gives no readings, so its processes cannot be listed" : use),
-      is_unreadable ? "no job holds the GPU; pass --force to try a reset, or run `gpuward repair`, "
-                      "which can also reboot the node"
-                    : "wait until the GPU is free, or pass --force");
+  const bool is_unreadable =
+      HidesItsUse(step.gpu) && step.gpu.claims.empty() && !step.setting.processes;
+  return Fail(ErrorCode::kInUse, fmt::format("cannot apply {}: {}", Describe(step), use),
+              is_unreadable ? "no job is known to hold the GPU; pass --force, or run `gpuward "
+                              "repair`, which can also reboot the node"
+                            : "wait until the GPU is free, or pass --force");
 }
 
 /// Fills in the step's change. A step that has nothing left to do gets its final outcome.
@@ -343,6 +341,12 @@ std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int>
   return !count && InUse(gpu.sample.readings)
              ? "it may be in use, and its processes cannot be listed"
              : "";
+}
+
+bool HidesItsUse(const Gpu& gpu) {
+  const Readings& readings = gpu.sample.readings;
+  return !readings[Metric::kRunningProcesses] && !readings[Metric::kMemoryUsed] &&
+         !gpu.sample.suspended;
 }
 
 void RecordReadBack(PlanStep& step, const std::optional<Error>& failure,

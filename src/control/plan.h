@@ -58,6 +58,10 @@ CommandPlan VolatileSettings(const CommandPlan& plan, const Node& node);
 /// reading. The clause names no user and no program, since it may be sent to other hosts.
 std::string DescribeUse(const Gpu& gpu, std::string_view job, std::optional<int> processes = {});
 
+/// Whether the GPU shows neither its processes nor its memory use, as a GPU that needs a reset
+/// often does. `DescribeUse` takes such a GPU to be in use.
+bool HidesItsUse(const Gpu& gpu);
+
 /// Sets the outcome of an applied step from the driver's error, if it returned one, and from the
 /// value that the driver reports afterwards.
 void RecordReadBack(PlanStep& step, const std::optional<Error>& failure, const SettingState& after);

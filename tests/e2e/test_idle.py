@@ -102,7 +102,7 @@ def test_nobody_is_ended_whose_warning_has_failed(node):
     idle = hold(node, 0, stderr=subprocess.DEVNULL)
     action, outcome, message = await_audited(node, idle.holder, 1)[0]
     assert (action, outcome) == ("warn_idle", "failed")
-    assert message.endswith("exited with status 3: no mail server")
+    assert message.endswith("mail failed: no mail server")
     node.await_rounds(12)
     assert idle.poll() is None
 

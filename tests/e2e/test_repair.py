@@ -279,7 +279,7 @@ def test_a_gpu_that_stops_answering_is_not_reset_under_its_process(node):
     start(node)
     end_job = occupy(node)
     node.sim("fault", "needs-reset", "--gpu=0")
-    node.gpu_when(0, lambda gpu: not gpu["metrics"])
+    node.gpu_when(0, lambda gpu: "reset_required" in str(gpu["reasons"]) and not gpu["processes"])
     node.run("repair", "--gpu=0", "--no-wait")
     repair_at(node, "awaiting_jobs", "when it stopped answering, and is still running")
     end_job()
@@ -292,12 +292,12 @@ def test_mig_instances_that_the_reset_has_deleted_are_created_again(node):
 
     node.config.write_text(config())
     node.start_lasting("gpus: [{values: {partitioning_enabled: 1}}]")
-    node.run("mig", "create", "3g.40gb", "1g.10gb", "--gpu=0")
+    node.run("mig", "create", "3g.8gb", "1g.2gb", "--gpu=0")
     until(lambda: len(profiles()) == 2)
     delete = "".join(f" && {node.program} sim remove-mig {slot}" for slot in (0, 1))
     replace_reset_tool(node, '$RESET "$@"' + delete)
     node.run("repair", "--gpu=0")
-    assert (sent(node, "mig_create"), profiles()) == (["done"], ["1g.10gb", "3g.40gb"])
+    assert (sent(node, "mig_create"), profiles()) == (["done"], ["1g.2gb", "3g.8gb"])
 
 
 def test_at_its_deadline_a_repair_ends_the_process_in_its_way(node):

@@ -4,6 +4,7 @@
 
 #include "agent/repair/remedies.h"
 #include "agent/repair/repair_waits.h"
+#include "control/plan.h"
 
 namespace gpuward::agent {
 namespace {
@@ -309,9 +310,10 @@ Command CommandOf(const RepairState& state, const RepairContext& context) {
   if (gpu != nullptr) {
     const std::vector<const Gpu*> group = GpusResetWith(*gpu, context.node);
     for (const Gpu* other : std::span(group).subspan(1)) command.gpus += "," + other->identity.uuid;
-    // The controller takes a GPU without readings to be in use, because it cannot know better.
-    command.force = std::ranges::any_of(group, [](const Gpu* member) { return !IsUp(*member); }) &&
-                    DescribeUseOf(group).empty();
+    // The controller takes a GPU that hides its use to be in use, because it cannot know better.
+    command.force =
+        std::ranges::any_of(group, [](const Gpu* member) { return HidesItsUse(*member); }) &&
+        DescribeUseOf(group).empty();
   }
   return command;
 }

@@ -32,7 +32,7 @@ std::string WaitForUnlistedProcess(const Repair& repair, const Gpu& gpu,
                                    const RepairContext& context) {
   if (IsPastDeadline(repair, context)) return {};
   for (const Gpu* needed : GpusNeededBy(repair, gpu, context.node)) {
-    if (IsUp(*needed)) continue;
+    if (!HidesItsUse(*needed)) continue;
     if (const auto pid = context.last_seen_process(*needed))
       return fmt::format("process {} was using {} when it stopped answering, and is still running",
                          *pid, DisplayName(*needed));
@@ -118,7 +118,7 @@ std::vector<const Gpu*> GpusNeededBy(const Repair& repair, const Gpu& gpu, const
 
 std::string DescribeUseOf(std::span<const Gpu* const> gpus) {
   for (const Gpu* gpu : gpus) {
-    const std::string use = IsUp(*gpu) ? DescribeUse(*gpu, "") : DescribeUse(*gpu, "", 0);
+    const std::string use = HidesItsUse(*gpu) ? DescribeUse(*gpu, "", 0) : DescribeUse(*gpu, "");
     if (!use.empty()) return fmt::format("{} is not free: {}", DisplayName(*gpu), use);
   }
   return {};
