@@ -8,8 +8,8 @@ namespace {
 using namespace std::chrono_literals;
 using config::Automation;
 
-const Owner kJob{OwnerKind::kSlurm, "42"};
-const Owner kPod{OwnerKind::kPod, "uid", "ml", "notebook", "main"};
+Owner SlurmJob() { return {OwnerKind::kSlurm, "42"}; }
+Owner NotebookPod() { return {OwnerKind::kPod, "uid", "ml", "notebook", "main"}; }
 
 Process IdleProcess(std::uint32_t pid, std::vector<Owner> owners = {}) {
   return {.pid = pid,
@@ -54,7 +54,7 @@ class IdleRulesTest : public testing::Test {
   }
 
   void GiveJobBothGpus() {
-    for (Gpu& gpu : node_.gpus) gpu.claims = {{kJob}};
+    for (Gpu& gpu : node_.gpus) gpu.claims = {{SlurmJob()}};
   }
   Reading& Utilization(int gpu) { return node_.gpus[gpu].sample.readings[Metric::kUtilization]; }
   std::vector<Process>& Processes(int gpu) { return node_.gpus[gpu].sample.processes; }
@@ -86,7 +86,7 @@ TEST_F(IdleRulesTest, NothingHappensByDefaultAndNobodyIsEndedWithoutAnEndTime) {
 
 TEST_F(IdleRulesTest, OneBusyGpuKeepsTheWholeJob) {
   GiveJobBothGpus();
-  Processes(0) = {IdleProcess(1, {kJob})};
+  Processes(0) = {IdleProcess(1, {SlurmJob()})};
   Utilization(1) = 0.5;
   EXPECT_EQ(RunFor(100s), "");
 }
@@ -120,11 +120,11 @@ TEST_F(IdleRulesTest, TimeInWhichNothingWasReadDoesNotCount) {
 }
 
 TEST_F(IdleRulesTest, ABusyProcessOfUnknownOwnerMayBeTheJobsButANeighboursIsNot) {
-  node_.gpus[0].claims = {{kJob}};
+  node_.gpus[0].claims = {{SlurmJob()}};
   Utilization(0) = 0.5;
-  Processes(0) = {IdleProcess(1, {kJob}), {.pid = 2}};
+  Processes(0) = {IdleProcess(1, {SlurmJob()}), {.pid = 2}};
   EXPECT_EQ(RunFor(100s), "");
-  Processes(0)[1].owners = {kPod};
+  Processes(0)[1].owners = {NotebookPod()};
   EXPECT_EQ(RunFor(11s), "warn slurm job 42 at 110;");
 }
 
@@ -155,7 +155,7 @@ TEST_F(IdleRulesTest, ADryRunsWarningDoesNotCountOnceTheRulesAreOn) {
 }
 
 TEST_F(IdleRulesTest, ANewPodDoesNotInheritTheWarningOfItsName) {
-  node_.gpus[0].claims = {{kPod}};
+  node_.gpus[0].claims = {{NotebookPod()}};
   RunFor(31s);
   EXPECT_TRUE(rules_.ConfirmWarned(last_, "first"));
   EXPECT_FALSE(rules_.ConfirmWarned(last_, "second"));
@@ -178,10 +178,10 @@ TEST_F(IdleRulesTest, UsersAreExemptByNameOrUidAndSoIsOneWhoseNameIsUnknown) {
 
 TEST_F(IdleRulesTest, AccountsNamespacesAndAnnotationsExempt) {
   policy_.exempt_accounts = {"physics"};
-  EXPECT_TRUE(Exempts(IdleProcess(1, {kJob}), {.account = "physics"}));
-  EXPECT_FALSE(Exempts(IdleProcess(1, {kJob}), {.account = "law"}));
+  EXPECT_TRUE(Exempts(IdleProcess(1, {SlurmJob()}), {.account = "physics"}));
+  EXPECT_FALSE(Exempts(IdleProcess(1, {SlurmJob()}), {.account = "law"}));
   policy_.exempt_annotations = {"keep", "tier=gold"};
-  const Process in_pod = IdleProcess(1, {kPod});
+  const Process in_pod = IdleProcess(1, {NotebookPod()});
   EXPECT_TRUE(Exempts(in_pod, {.annotations = {{"keep", "x"}}}));
   EXPECT_TRUE(Exempts(in_pod, {.annotations = {{"tier", "gold"}}}));
   EXPECT_FALSE(Exempts(in_pod, {.annotations = {{"tier", "tin"}}}));

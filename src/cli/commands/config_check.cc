@@ -48,6 +48,8 @@ NamedLists ListsOf(const config::Config& config) {
       {"kube_exclude", Names(policy.kube.exclude, text)},
       {"kube_resources", Names(policy.kube.resources, offering)},
       {"control_settings", Names(policy.control.settings, describe_setting)},
+      {"notify",
+       Names(policy.notify, [](const config::NotifyTarget& target) { return target.name; })},
       {"collect_disable",
        Names(kAllValues<Collector>,
              [&](Collector c) { return policy.disabled.Has(c) ? EnumName(c) : ""; })},
@@ -142,6 +144,8 @@ Result<ExitStatus> CheckConfig(const CommonOptions& common) {
       setting("simulate", config.simulate);
       setting("privacy", EnumName(config::EffectivePrivacy(config)));
       setting("scheduler", config.policy.scheduler ? EnumName(*config.policy.scheduler) : "");
+      setting("repair_automatic", EnumName(config.policy.repair.automatic));
+      setting("idle_enforce", EnumName(config.policy.idle.enforce));
       setting("control_group", config.policy.control.group);
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);
