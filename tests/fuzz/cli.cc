@@ -4,13 +4,13 @@
 #include <set>
 
 #include "base/text/strings.h"
-#include "batch/drain_reason.h"
 #include "batch/scheduler_job.h"
 #include "batch/slurm/config_files.h"
 #include "batch/slurm/drain.h"
 #include "batch/torque/job.h"
 #include "batch/torque/nodes_file.h"
 #include "cli/top/history_document.h"
+#include "control/drain_reason.h"
 #include "model/host_list.h"
 #include "model/selector.h"
 #include "target.h"
@@ -99,16 +99,18 @@ bool HistoryDocument(std::string_view input) {
 bool SinfoOutput(std::string_view input) {
   Node node = SampleNode();
   node.gpus[0].reasons[0].message = input;
-  const std::string ours = batch::DrainReason(node, Health::kWarning);
-  REQUIRE(batch::NextDrainStep("idle|none\n", ours) == batch::DrainStep::kDrain);
-  REQUIRE(batch::NextDrainStep("drained|" + ours + '\n', ours) == batch::DrainStep::kNothing);
-  REQUIRE(batch::NextDrainStep("drained|" + ours + '\n', "") == batch::DrainStep::kResume);
+  const std::string ours = DrainReason(node, Health::kWarning);
+  const auto needs_update = [](const std::string& sinfo, std::string_view wanted) {
+    const auto state = batch::ParseSlurmNodeState(sinfo, "gpu01");
+    return state && batch::NeedsUpdate(*state, wanted);
+  };
+  REQUIRE(needs_update("idle|none\n", ours));
+  REQUIRE(!needs_update("drained|" + ours + '\n', ours));
+  REQUIRE(needs_update("drained|" + ours + '\n', ""));
 
-  const auto step = batch::NextDrainStep(input, "");
-  REQUIRE(step != batch::DrainStep::kDrain);
-  REQUIRE(step != batch::DrainStep::kResume ||
+  REQUIRE(!needs_update(std::string(input), "") ||
           (input.contains("gpuward: ") && input.contains("drain")));
-  return step.has_value();
+  return batch::ParseSlurmNodeState(input, "gpu01").has_value();
 }
 
 }  // namespace
