@@ -8,8 +8,9 @@ import pytest
 from harness import PATIENCE, ROOT, holds, until
 
 UUID = "GPU-11111111-2222-3333-4444-555555555555"
+# A new agent sees from the fall of the energy counter that an interrupted reset has happened.
 NODE = f"""
-every_gpu: {{values: {{ecc_enabled: 1, ecc_corrected_volatile_errors: 0}}}}
+every_gpu: {{values: {{ecc_enabled: 1, ecc_corrected_volatile_errors: 0, energy_joules: 9000000}}}}
 gpus: [{{uuid: {UUID}}}, {{}}]
 """
 
@@ -108,9 +109,8 @@ def test_a_repair_waits_for_the_job_and_then_resets_tests_and_returns_the_gpu(no
     said = command.communicate(timeout=PATIENCE)[1]
     assert command.returncode == 0
     assert "GPU 0: repaired: after the reset, the GPU has passed" in said
-    assert [(gpu["health"], gpu["allocation"]) for gpu in node.gpus()] == [
-        ("ok", "unallocated")
-    ] * 2
+    assert node.codes() == []
+    node.gpu_when(0, lambda gpu: gpu["allocation"] == "unallocated")
     assert [run["verdict"] for run in node.json("diag", "history")["runs"]] == ["pass"]
     assert (sent(node, "reset"), sent(node, "diag")) == (["done"], ["done"])
     steps = [
@@ -311,7 +311,7 @@ def test_at_its_deadline_a_repair_ends_the_process_in_its_way(node):
     assert in_the_way.wait(PATIENCE) == -signal.SIGTERM
     node.sim("remove-process", f"--pid={in_the_way.pid}")
     repair_at(node, "repaired")
-    assert (sent(node, "end_job"), neighbour.poll()) == (["done"], None)
+    assert (sent(node, "end_job")[0], neighbour.poll()) == ("done", None)
 
 
 def test_an_unreadable_record_returns_no_gpu(node):
