@@ -17,7 +17,7 @@ constexpr auto kRetryDelay = 5s;
 constexpr auto kResetTimeout = 10min;
 constexpr auto kTestStartTimeout = 1min;
 // How long a GPU may take to give readings and to join its fabric after the remedy.
-constexpr auto kComeBackTimeout = 10min;
+constexpr auto kGpuRestartTimeout = 10min;
 // A test that another command or a restart has interrupted is started again.
 constexpr int kMaxTestStarts = 5;
 
@@ -55,7 +55,7 @@ std::string_view AdviceAfterRemedy(const RepairState& state) {
 }
 
 /// A fault often shows in stages, and a later stage may need more than a reset.
-void FollowFault(RepairState& state, const Gpu* gpu) {
+void EscalateToReboot(RepairState& state, const Gpu* gpu) {
   if (gpu != nullptr && state.may_reboot && (RemedyFor(*gpu) == Remedy::kReboot || !gpu->index))
     state.repair.remedy = Remedy::kReboot;
 }
@@ -66,8 +66,9 @@ bool LacksItsInstances(const RepairState& state, const Gpu& gpu) {
          gpu.sample.readings.IsSet(Metric::kPartitioningEnabled);
 }
 
-/// Ends a repair that has lost its purpose before its remedy, and returns whether it has.
-bool EndIfPointless(RepairState& state, const Gpu* gpu, const RepairContext& context) {
+/// Ends a repair whose remedy is no longer needed, possible or allowed, and returns whether the
+/// repair has ended.
+bool EndIfRemedyIsRuledOut(RepairState& state, const Gpu* gpu, const RepairContext& context) {
   const WallTime now = context.node.time;
   const Repair& repair = state.repair;
   if (!gpu) {
@@ -120,9 +121,9 @@ void AdvanceToTest(RepairState& state, const Gpu* gpu, const RepairStates& all,
                    const RepairContext& context) {
   Repair& repair = state.repair;
   const WallTime now = context.node.time;
-  if (std::string wait = WaitForComeBack(gpu, context); !wait.empty()) {
+  if (std::string wait = WaitForGpuToRestart(gpu, context); !wait.empty()) {
     // The agent's own detach says nothing about the GPU.
-    if (now - repair.step_since > kComeBackTimeout && (gpu == nullptr || !IsDetached(*gpu))) {
+    if (now - repair.step_since > kGpuRestartTimeout && (gpu == nullptr || !IsDetached(*gpu))) {
       OnRemedyFailed(state, fmt::format("after the {}, {}", EnumName(repair.remedy), wait),
                      AdviceAfterRemedy(state), context);
     } else {
@@ -167,8 +168,8 @@ void Advance(RepairState& state, const RepairStates& all, const RepairContext& c
     BeginTesting(state, "the node has rebooted", context);
     state.tests_started = tests_started;  // The test itself may be what brings the node down.
   } else if (repair.step < kResetting) {
-    FollowFault(state, gpu);
-    if (!EndIfPointless(state, gpu, context)) AdvanceToRemedy(state, *gpu, all, context);
+    EscalateToReboot(state, gpu);
+    if (!EndIfRemedyIsRuledOut(state, gpu, context)) AdvanceToRemedy(state, *gpu, all, context);
   } else if (repair.step == kRebooting &&
              context.node.time - repair.step_since > context.policy.reboot_timeout) {
     FailRepair(state, context.node.time, "the node has not rebooted within repair.reboot_timeout",
@@ -362,7 +363,7 @@ std::vector<std::string> OverdueGpus(const RepairState& state, const RepairConte
   const Gpu* gpu = FindGpu(context.node.gpus, repair.uuid);
   if (gpu == nullptr || repair.step != kAwaitingJobs || !IsPastDeadline(repair, context)) return {};
   // No job is ended for a remedy that could not go ahead anyway.
-  if (!WaitForConsent(repair, *gpu, context).empty()) return {};
+  if (!WaitForPermitAndDrain(repair, *gpu, context).empty()) return {};
   std::vector<std::string> uuids;
   for (const Gpu* needed : GpusNeededBy(repair, *gpu, context.node)) {
     if (!DescribeUseOf({&needed, 1}).empty()) uuids.push_back(needed->identity.uuid);

@@ -27,7 +27,8 @@ bool HasFinding(const Gpu& gpu, std::string_view code) {
   return HasReason(gpu, code) || std::ranges::count(gpu.notices, code, &HealthReason::code) > 0;
 }
 
-/// No deadline can end such a process, so the remedy goes ahead once the deadline has passed.
+/// Waits for a process that its GPU no longer lists. The agent cannot end such a process at the
+/// deadline, so the remedy then goes ahead.
 std::string WaitForUnlistedProcess(const Repair& repair, const Gpu& gpu,
                                    const RepairContext& context) {
   if (IsPastDeadline(repair, context)) return {};
@@ -66,7 +67,8 @@ std::string WaitForDrain(const DrainStatus& drain) {
   return drain.problem.empty() ? "the scheduler has not drained the node yet" : drain.problem;
 }
 
-std::string WaitForConsent(const Repair& repair, const Gpu& gpu, const RepairContext& context) {
+std::string WaitForPermitAndDrain(const Repair& repair, const Gpu& gpu,
+                                  const RepairContext& context) {
   const DrainStatus& drain = context.node.drain;
   if (std::string wait = WaitForPermit(repair, context); !wait.empty()) return wait;
   if (std::string wait = WaitForDrain(drain); !wait.empty()) return wait;
@@ -82,7 +84,7 @@ std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const Repair
   const bool reboots = repair.remedy == Remedy::kReboot;
   if (AnyIsAt(all, kResetting) || AnyIsUnderTest(all) || (!reboots && AnyIsAt(all, kRebooting)))
     return "the repair of another GPU goes first";
-  if (std::string wait = WaitForConsent(repair, gpu, context); !wait.empty()) return wait;
+  if (std::string wait = WaitForPermitAndDrain(repair, gpu, context); !wait.empty()) return wait;
   if (std::string use = DescribeUseOf(GpusNeededBy(repair, gpu, context.node)); !use.empty())
     return use;
   if (std::string wait = WaitForUnlistedProcess(repair, gpu, context); !wait.empty()) return wait;
@@ -91,7 +93,7 @@ std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const Repair
   return {};
 }
 
-std::string WaitForComeBack(const Gpu* gpu, const RepairContext& context) {
+std::string WaitForGpuToRestart(const Gpu* gpu, const RepairContext& context) {
   if (gpu && IsDetached(*gpu)) return std::string(kDetached);
   if (!gpu || !IsUp(*gpu) || HasReason(*gpu, "sensors_failing")) return "the GPU gives no readings";
   if (HasFinding(*gpu, "fabric_starting")) return "the GPU has not joined its fabric";

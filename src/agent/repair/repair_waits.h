@@ -16,22 +16,23 @@ bool IsDrainedByAPerson(const DrainStatus& drain);
 std::string WaitForPermit(const Repair& repair, const RepairContext& context);
 std::string WaitForDrain(const DrainStatus& drain);
 
-/// Covers all that stands before the remedy, except the jobs and the node's other repairs.
-std::string WaitForConsent(const Repair& repair, const Gpu& gpu, const RepairContext& context);
-/// Covers all that stands before the remedy.
+/// Waits for the breaker's permit, for the scheduler's drain, and for a detached driver.
+std::string WaitForPermitAndDrain(const Repair& repair, const Gpu& gpu,
+                                  const RepairContext& context);
+/// Also waits for the jobs, and for the node's other repairs.
 std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const RepairStates& all,
                           const RepairContext& context);
 
-/// The GPU has come back from its remedy once it gives readings, and has its links and its fabric.
+/// The GPU has restarted after its remedy once it gives readings, and has its links and its fabric.
 /// `gpu` is null if the node does not list it.
-std::string WaitForComeBack(const Gpu* gpu, const RepairContext& context);
+std::string WaitForGpuToRestart(const Gpu* gpu, const RepairContext& context);
 std::string WaitForTest(const Gpu& gpu, const RepairStates& all, const RepairContext& context);
 
 /// Returns the GPUs that must be free before the repair's remedy is applied.
 std::vector<const Gpu*> GpusNeededBy(const Repair& repair, const Gpu& gpu, const Node& node);
 
-/// Says who uses the first of these GPUs that is not free. A GPU that gives no readings lists no
-/// processes, so only its claims count here.
+/// Says who uses the first of these GPUs that is not free. If `HidesItsUse` is true of a GPU, only
+/// its claims count here.
 std::string DescribeUseOf(std::span<const Gpu* const> gpus);
 
 }  // namespace gpuward::agent
