@@ -229,6 +229,16 @@ def start_of(page, command):
     return max(starts, key=len)
 
 
+def make_idle(node):
+    """Ends the simulated processes, and waits until the agent shows every device as free."""
+    node.sim("idle")
+
+    def allocations():
+        return {each["allocation"] for gpu in node.gpus() for each in [gpu, *gpu["partitions"]]}
+
+    until(lambda: allocations() == {"unallocated"})
+
+
 def with_agent(terminal, _, scenario="mixed"):
     terminal.node.start_ready(scenario, interval="1s")
 
@@ -283,7 +293,7 @@ def for_dcgmi(terminal, fleet):
 
 def for_diag(terminal, fleet):
     with_agent(terminal, fleet, "old-driver")
-    terminal.node.sim("idle")
+    make_idle(terminal.node)
     terminal.instead["--level standard"] = "--level standard --duration 1s"
     terminal.instead["--duration 2h"] = "--duration 1s --only stress"
 
@@ -291,7 +301,7 @@ def for_diag(terminal, fleet):
 def for_repair(terminal, fleet):
     terminal.node.config.write_text("repair: {test: quick}")
     with_agent(terminal, fleet, "old-driver")
-    terminal.node.sim("idle")
+    make_idle(terminal.node)
 
 
 def for_fleet(terminal, fleet):
@@ -330,7 +340,7 @@ def for_health(terminal, fleet):
 
 def for_readme(terminal, fleet):
     with_fleet(terminal, fleet)
-    terminal.before["gpuward diag"] = lambda: terminal.node.sim("idle")
+    terminal.before["gpuward diag"] = lambda: make_idle(terminal.node)
 
 
 def for_simulator(terminal, _):
