@@ -1,5 +1,6 @@
 // The header and the warning bar around every view. The URL's fragment chooses the view.
 
+import { currentPath, href } from "./address";
 import { type Child, h, update } from "./dom";
 import { timeText, sentence } from "./format";
 import { type Polling, type RequestError, poll } from "./http";
@@ -10,16 +11,6 @@ import { themeButton } from "./theme";
 export interface NavLink {
   label: string;
   path: string[];
-}
-
-export const href = (...path: string[]): string => `#/${path.map(encodeURIComponent).join("/")}`;
-
-function currentPath(): string[] {
-  try {
-    return location.hash.slice(2).split("/").filter(Boolean).map(decodeURIComponent);
-  } catch {
-    return [];
-  }
 }
 
 export class Frame {

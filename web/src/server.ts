@@ -5,13 +5,26 @@ import { sentence } from "./format";
 import { showAudit } from "./fleet/audit";
 import { showFleet } from "./fleet/overview";
 import { signInForm } from "./fleet/sign_in";
-import { Frame } from "./frame";
+import { Frame, type NavLink } from "./frame";
 import { type ApiClient, type Query, RequestError, apiClient } from "./http";
 import { loadCatalogue } from "./tooltips";
 import { showNode } from "./node/view";
 import { storageItem } from "./theme";
 
 const FLEET = { label: "Fleet", path: [] };
+
+interface FleetView extends NavLink {
+  /** `rest` is the part of the address that follows the view's own path. */
+  show: (frame: Frame, get: ApiClient, rest: string[]) => void;
+}
+
+const OVERVIEW: FleetView = { ...FLEET, show: showFleet };
+const VIEWS: FleetView[] = [
+  OVERVIEW,
+  // Jobs and usage.
+  // Cards, tests, repairs and differences.
+  { label: "Audit log", path: ["audit"], show: showAudit },
+];
 
 const frame = new Frame("server");
 // The token lasts as long as the tab, and is sent only by this page's own requests.
@@ -51,10 +64,8 @@ frame.route(([view, name, ...rest]) => {
     showNode(frame, { get, base: [view, name], links: [FLEET] }, rest);
   } else {
     frame.setTitle(location.hostname, false);
-    frame.setLinks(
-      [FLEET, { label: "Audit log", path: ["audit"] }],
-      view === "audit" ? [view] : [],
-    );
-    (view === "audit" ? showAudit : showFleet)(frame, signedIn("v1/", token));
+    const chosen = VIEWS.find(({ path }) => path[0] === view) ?? OVERVIEW;
+    frame.setLinks(VIEWS, chosen.path);
+    chosen.show(frame, signedIn("v1/", token), name === undefined ? [] : [name, ...rest]);
   }
 });

@@ -2,7 +2,7 @@
 
 import { h, update } from "../dom";
 import { plural, quantity } from "../format";
-import { href } from "../frame";
+import { href } from "../address";
 import type { MapNode } from "../../generated/documents";
 import { colour, onThemeChange } from "../theme";
 import type { Shading } from "./shadings";

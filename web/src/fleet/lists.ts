@@ -2,7 +2,7 @@
 
 import { type Child, h } from "../dom";
 import { count, duration, plural, quantity } from "../format";
-import { href } from "../frame";
+import { href } from "../address";
 import { type Column, type Tone, badge, empty, table, tile, toneOf } from "../widgets";
 import type { MapNode } from "../../generated/documents";
 

@@ -2,7 +2,8 @@
 
 import { type Child, h, update } from "../dom";
 import { duration, timeText, quantity } from "../format";
-import { type Frame, href } from "../frame";
+import { href } from "../address";
+import type { Frame } from "../frame";
 import type { ApiClient } from "../http";
 import { badge, command, empty, section, table } from "../widgets";
 import type { Job, Jobs } from "../../generated/documents";
