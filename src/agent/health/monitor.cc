@@ -32,6 +32,7 @@ HealthMonitor::HealthMonitor(NodeHealthRecord stored, const std::string& boot_id
 }
 
 void HealthMonitor::Clear(const std::string& uuid, const std::string& how) {
+  reports_.NoteReset(uuid);
   for (GpuHealthRecord& gpu : record_.gpus) {
     if (gpu.identity.uuid == uuid) gpu.boot.held_findings.clear();
   }

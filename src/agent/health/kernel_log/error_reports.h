@@ -35,6 +35,7 @@ class ErrorReports {
   void Add(KernelReport report);
   /// Drops the Xids that are waiting.
   void DropXids();
+  void NoteReset(const std::string& uuid) { merger_.NoteReset(uuid); }
 
   /// `path` has the addresses of the bridges above the GPU, whose errors are the GPU's too.
   void SetPciPath(const std::string& address, std::vector<std::string> path);

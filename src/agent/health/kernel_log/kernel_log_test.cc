@@ -78,5 +78,14 @@ TEST(XidMerger, EachSourceConfirmsEachXidOnce) {
   EXPECT_TRUE(merger.IsNew("a", 13, 102, 60s));
 }
 
+TEST(XidMerger, AnXidThatComesBackAfterAResetIsNewWithOrWithoutTheKernelLog) {
+  XidMerger merger;
+  EXPECT_TRUE(merger.IsNew("a", 48, 100, 1s));
+  merger.NoteReset("a");
+  EXPECT_FALSE(merger.IsNew("a", 48, XidMerger::kKernelLog, 1s));
+  EXPECT_TRUE(merger.IsNew("a", 48, 101, 9s));
+  EXPECT_FALSE(merger.IsNew("a", 48, XidMerger::kKernelLog, 9s));
+}
+
 }  // namespace
 }  // namespace gpuward::agent

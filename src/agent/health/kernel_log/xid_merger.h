@@ -20,6 +20,10 @@ class XidMerger {
   /// reports an Xid twice, so two equal reports from one source are two Xids.
   bool IsNew(const std::string& uuid, int code, int source, std::chrono::nanoseconds at);
 
+  /// A reset replaces the probe. Without this call, the new probe's report of a fault that has come
+  /// back would count as a duplicate of the old probe's.
+  void NoteReset(const std::string& uuid);
+
   /// Returns how many Xids with this code the GPU raised in the minute up to `at`.
   std::size_t RecentCount(const std::string& uuid, int code, std::chrono::nanoseconds at) const;
 
@@ -29,6 +33,7 @@ class XidMerger {
     int code;
     std::chrono::nanoseconds at;
     std::vector<int> sources;
+    bool is_closed_to_probes = false;
   };
 
   std::deque<MergedXid> xids_;
