@@ -15,7 +15,7 @@ namespace gpuward::agent {
 /// that sets them, and never after this object is destroyed.
 class ControlScheduler {
  public:
-  enum class Timer { kPoll, kOperatorPause };
+  enum class Timer { kPoll, kOperatorPause, kQueue };
   /// Each kind of blocking work has its own thread, so that a hang delays no other kind.
   enum class Thread { kDisk, kProbe, kUserLookup };
 

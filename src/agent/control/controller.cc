@@ -118,6 +118,7 @@ void Controller::Submit(Command command, std::chrono::nanoseconds deadline, Rece
     open_ids_.insert(command.id);
     waiting_.push_back({std::move(command), deadline, std::move(done)});
     StartNext();
+    ExpireWaiting();
   }
 }
 
@@ -220,6 +221,26 @@ net::Coroutine Controller::Record(Command command, std::vector<ChangeRecord> cha
     hooks_.on_receipt(receipt);
   }
   done(earlier.has_value());
+}
+
+// A reset can hang for minutes, and the senders of later commands must hear why they wait.
+void Controller::ExpireWaiting() {
+  while (!waiting_.empty()) {
+    const auto first = std::ranges::min_element(waiting_, {}, &QueuedCommand::deadline);
+    if (first->deadline > now_()) {
+      scheduler_->SetTimer(ControlScheduler::Timer::kQueue, first->deadline - now_(),
+                           [this] { ExpireWaiting(); });
+      return;
+    }
+    QueuedCommand expired = std::move(*first);
+    waiting_.erase(first);
+    open_ids_.erase(expired.command.id);
+    Reject(
+        std::move(expired.command),
+        {ErrorCode::kExpired, "the command timed out behind an earlier one that is still running",
+         "try again later; `gpuward audit` shows the earlier command"},
+        std::move(expired.done));
+  }
 }
 
 void Controller::StartNext() {

@@ -137,6 +137,7 @@ class Controller {
     bool names_unknown_run = false;  // The journal does not have the run that it cancels.
   };
 
+  void ExpireWaiting();
   void StartNext();
   /// Waits for whatever the command's plan has to be based on, and then calls `Prepare`.
   net::Coroutine Begin(QueuedCommand queued);

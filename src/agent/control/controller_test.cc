@@ -293,17 +293,17 @@ TEST_F(ControllerTest, ACommandThatFindsTheQueueFullIsRefusedAsBusy) {
             max);
 }
 
-TEST_F(ControllerTest, ACommandExpiresIfItsTimeoutPassesInTheQueue) {
+TEST_F(ControllerTest, ACommandExpiresAsSoonAsItsTimeoutPassesInTheQueue) {
   scheduler->stalled = ControlScheduler::Thread::kProbe;
   Submit(PowerLimit("running", "0"), 1min);
   Submit(PowerLimit("late", "1"), 10s);
   Submit({.id = "late without a probe", .instructions = {{kHealthClear}}}, 10s);
   Submit(PowerLimit("in time", "2"), 12s);
   Advance(11s);
+  EXPECT_EQ(answers.at(0).outcome, Outcome::kExpired);
+  EXPECT_EQ(answers.at(1).outcome, Outcome::kExpired);
   scheduler->stalled.reset();
   Advance(0s);
-  EXPECT_EQ(answers.at(1).outcome, Outcome::kExpired);
-  EXPECT_EQ(answers.at(2).outcome, Outcome::kExpired);
   EXPECT_THAT(probes->writes, ElementsAre(HasSubstr("GPU-0"), HasSubstr("GPU-2")));
   EXPECT_THAT(health_calls, IsEmpty());
 }
