@@ -246,7 +246,8 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
                   [this](const Command& command, ReceiptCallback done) {
                     controller_.Submit(command, SinceBoot() + command.timeout, std::move(done));
                   }),
-      drain_(loop, {setup_.drain_file, setup_.enrolment, [this] { PublishSoon(); },
+      drain_(loop, {setup_.drain_file, setup_.enrolment, setup_.machine.proc_root,
+                    [this] { PublishSoon(); },
                     [this](Command command, ChangeRecord change) {
                       controller_.Record(std::move(command), {std::move(change)}, [](bool) {});
                     }}),

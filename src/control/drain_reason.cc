@@ -23,6 +23,16 @@ std::string WithDetail(std::string_view cause, const std::string& detail) {
   return fmt::format("{}{}{}", cause, detail.empty() ? "" : ": ", detail);
 }
 
+std::string JoinCauses(const std::vector<std::string>& causes) {
+  constexpr std::size_t kMaxLength = 200;
+  if (causes.empty()) return {};
+  std::string reason =
+      TruncateToWidth(Printable(std::string(kDrainReasonPrefix) + Join(causes, "; ")), kMaxLength);
+  // The reason must read back unchanged from Slurm, which strips a final quote and outer spaces.
+  std::erase(reason, '"');
+  return std::string(Trim(reason));
+}
+
 bool IsUnderRepair(const Gpu& gpu, const Node& node) {
   return std::ranges::any_of(node.repairs, [&](const Repair& repair) {
     return repair.IsUnderWay() && repair.uuid == gpu.identity.uuid;
@@ -64,7 +74,6 @@ bool IsOnlyOperatorsDrain(const DrainStatus& drain) {
 }
 
 std::string DrainReason(const Node& node, std::optional<Health> threshold) {
-  constexpr std::size_t kMaxLength = 200;
   std::vector<std::string> causes;
   for (const Repair& repair : node.repairs) {
     if (!repair.IsUnderWay()) continue;
@@ -74,12 +83,11 @@ std::string DrainReason(const Node& node, std::optional<Health> threshold) {
   if (threshold) AddFaults(node, *threshold, causes);
   if (node.drain.by_operator)
     causes.push_back(WithDetail(kOperatorCause, node.drain.operator_reason));
-  if (causes.empty()) return {};
-  std::string reason =
-      TruncateToWidth(Printable(std::string(kDrainReasonPrefix) + Join(causes, "; ")), kMaxLength);
-  // The reason must read back unchanged from Slurm, which strips a final quote and outer spaces.
-  std::erase(reason, '"');
-  return std::string(Trim(reason));
+  return JoinCauses(causes);
+}
+
+std::string OperatorsDrainReason(const DrainStatus& drain) {
+  return drain.by_operator ? JoinCauses({WithDetail(kOperatorCause, drain.operator_reason)}) : "";
 }
 
 std::string WhyHealthIsUnknown(const Node& node) {

@@ -32,6 +32,9 @@ bool IsOnlyOperatorsDrain(const DrainStatus& drain);
 /// a `threshold`. Returns an empty string if there is no cause.
 std::string DrainReason(const Node& node, std::optional<Health> threshold);
 
+/// Words an operator's drain alone. Returns an empty string if there is none.
+std::string OperatorsDrainReason(const DrainStatus& drain);
+
 /// Returns why the absence of faults proves nothing about this node, or an empty string.
 std::string WhyHealthIsUnknown(const Node& node);
 

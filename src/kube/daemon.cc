@@ -35,7 +35,7 @@ PluginDaemon::PluginDaemon(net::EventLoop& loop, const KubeArguments& arguments,
   if (has_api) {
     const NodeWatch node = WatchNode(kubeconfig, node_name_);
     gpu_operator_.emplace(loop, node, runtime_dir);
-    cordon_.emplace(loop, node, kubeconfig, node_name_, runtime_dir);
+    drain_.emplace(loop, node, kubeconfig, node_name_, runtime_dir);
   }
   std::shared_ptr<volcano::ClusterCache> cluster;
   if (arguments.volcano) {
@@ -91,6 +91,7 @@ void PluginDaemon::ListPods() {
           pods_due_ = std::max(pods_due_, begun + std::min<std::chrono::nanoseconds>(
                                                       50 * (SinceBoot() - begun), 10s));
         if (!std::exchange(pods_, std::make_shared<PodListing>(std::move(listing)))) MakePlan();
+        if (drain_) drain_->OnPodsListed(pods_);
       });
 }
 
@@ -160,7 +161,7 @@ net::HttpResponse PluginDaemon::Respond(const net::HttpRequest& request) {
       .node_name = node_name_,
       .plan = *plan_,
       .problems = {api_problem_, volcano_ ? volcano_->Problem() : "", dra_ ? dra_->Problem() : ""}};
-  if (cordon_) status.problems.push_back(cordon_->Problem());
+  if (drain_) status.problems.push_back(drain_->Problem());
   if (gpu_operator_) status.problems.push_back(gpu_operator_->Problem());
   if (pod_service_) status.problems.push_back(pod_service_->Problem());
   std::erase(status.problems, "");

@@ -10,8 +10,8 @@
 
 #include "kube/apiserver/node_reporter.h"
 #include "kube/dra/dra_plugin.h"
+#include "kube/drain/drain_reconciler.h"
 #include "kube/gpu_operator.h"
-#include "kube/node_cordon.h"
 #include "kube/planning/node_planner.h"
 #include "kube/plugin/plugin_server.h"
 #include "kube/pod_service.h"
@@ -52,7 +52,7 @@ class PluginDaemon {
   std::string pod_logs_;
   std::shared_ptr<NodePlanner> planner_;
   std::shared_ptr<NodeReporter> reporter_;
-  std::optional<NodeCordon> cordon_;
+  std::optional<DrainReconciler> drain_;
   std::optional<PodService> pod_service_;
   std::optional<volcano::VolcanoPlugin> volcano_;
   std::optional<dra::DraPlugin> dra_;

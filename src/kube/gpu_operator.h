@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "kube/watched_node.h"
+#include "kube/apiserver/watched_node.h"
 #include "net/background_queue.h"
 
 namespace gpuward::kube {

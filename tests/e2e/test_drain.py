@@ -50,6 +50,9 @@ def test_without_a_scheduler_it_says_so_and_waits_for_the_gpus_holders(server, m
     command = [server.program, "nodes", "drain", "gpu01", "--wait"]
     waiter = server.spawn(command, stderr=subprocess.PIPE, text=True)
     assert waiter.stderr.readline() == "gpu01: waiting for jobs to end\n"
+    server.stop()
+    assert any(line.startswith("waiting for the server: ") for line in waiter.stderr)
+    server.launch()
     server.run("nodes", "resume", "gpu01")
     assert "gpu01 has been resumed" in waiter.communicate(timeout=PATIENCE)[1]
     assert waiter.returncode == 1

@@ -32,7 +32,7 @@ def test_a_finished_pod_loses_its_claim_although_kubelet_still_lists_it(node, ku
 def test_without_the_right_to_get_pods_only_the_workload_is_missing(node, kubelet, api):
     api.refusals = {"/pods/": 403}
     start_pod(node, kubelet, api)
-    until(lambda: "which workload owns pod ml/train-x: not today" in kubelet.log.read_text())
+    until(lambda: "about pod ml/train-x: not today" in kubelet.log.read_text())
     assert not has_workload(node)
     api.refusals = {}
     until(lambda: has_workload(node))

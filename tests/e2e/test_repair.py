@@ -95,6 +95,12 @@ def replace_reset_tool(node, script):
     tool.chmod(0o755)
 
 
+def stall_reset(node, marker):
+    """The tool creates the file `marker` after the reset, and ends only once that has gone."""
+    wait = f"while [ -e {marker} ]; do sleep 0.1; done"
+    replace_reset_tool(node, f'$RESET "$@" && touch {marker} && {wait}')
+
+
 def test_a_repair_waits_for_the_job_and_then_resets_tests_and_returns_the_gpu(node):
     start(node)
     end_job = occupy(node)
@@ -170,17 +176,18 @@ def test_a_repeat_offender_is_not_repaired_again(node):
     assert "no reset or reboot mends" in node.run("repair", "--gpu=0", status=1).stderr
 
 
-@pytest.mark.parametrize("step", ["awaiting_jobs", "resetting", "testing"])
+@pytest.mark.parametrize("step", ["draining", "awaiting_jobs", "resetting", "testing"])
 def test_a_killed_agent_neither_repeats_a_reset_nor_returns_an_untested_gpu(node, step):
     start(node)
     fail(node)
     stall_tests(node, "50s")
     has_reset = node.dir / "has-reset"
+    if step == "draining":
+        node.reload(config() + "\nscheduler: kubernetes")
     if step == "awaiting_jobs":
         end_job = occupy(node)
     if step == "resetting":
-        wait = f"while [ -e {has_reset} ]; do sleep 0.1; done"
-        replace_reset_tool(node, f'$RESET "$@" && touch {has_reset} && {wait}')
+        stall_reset(node, has_reset)
     node.run("repair", "--gpu=0", "--no-wait")
     repair_at(node, step, "is testing" if step == "testing" else "")
     if step == "resetting":
@@ -192,11 +199,14 @@ def test_a_killed_agent_neither_repeats_a_reset_nor_returns_an_untested_gpu(node
     node.sim("set", "--gpu=0", "ecc_corrected_volatile_errors=5")
     stall_tests(node, "0s")
     node.restart()
+    if step == "draining":
+        repair_at(node, "draining", "is not reporting")
+        node.reload(config() + "\nscheduler: none")
     if step == "awaiting_jobs":
         end_job()
     repair_at(node, "repaired")
     errors = node.gpus()[0]["metrics"]["ecc_corrected_volatile_errors"]
-    assert errors == (0 if step == "awaiting_jobs" else 5)
+    assert errors == (0 if step in ("draining", "awaiting_jobs") else 5)
     assert len(sent(node, "reset")) == 1
     (passed,) = [run for run in node.json("diag", "history")["runs"] if run["verdict"] == "pass"]
     returns = until(lambda: [e["time"] for e in node.events() if is_return(e)])
@@ -221,6 +231,21 @@ def test_a_reboot_waits_for_every_gpu_happens_once_and_is_followed_by_the_test(n
     node.restart()
     repair_at(node, "repaired", "after the reboot")
     assert (reboots(node), sent(node, "reset"), node.codes()) == (1, [], [])
+
+
+def test_a_reboot_waits_for_a_job_of_torque_that_has_no_gpu(node):
+    start(node, "automatic: on", reboot_setting(node))
+    node.reload(node.config.read_text() + "\nscheduler: torque")
+    job = node.write("torque/mom_priv/jobs/17.server.JB", "")
+    fail(node, xid=79)
+    repair_at(node, "awaiting_jobs", "TORQUE has not shown that the node is empty")
+
+    node.write("sim/proc/700/status", "Name:\tpbs_mom\nUid:\t0\t0\t0\t0\n")
+    (node.write("sim/proc/700/comm", "pbs_mom\n").parent / "cwd").symlink_to(job.parents[1])
+    repair_at(node, "awaiting_jobs", "still runs a job")
+    assert reboots(node) == 0
+    job.unlink()
+    until(lambda: reboots(node))
 
 
 def test_a_reset_that_fails_leads_to_a_reboot_and_a_failed_reboot_leaves_the_gpu_out(node):

@@ -65,7 +65,10 @@ def test_nodes_take_turns_and_all_stop_when_many_fail_together(fleets, kind, rep
         repair_at(first, "awaiting_jobs", "cannot use its database")
         fleet.database.control("start")
     fail(second)
-    repair_at(second, "awaiting_permit", "as many nodes are in repair")
+    waiting = repair_at(second, "awaiting_permit", "as many nodes are in repair")
+    second.kill()
+    second.restart()
+    assert repair_at(second, "awaiting_permit", "as many nodes")["id"] == waiting["id"]
     state = {"stopped": False, "max_in_repair": 1, "in_repair": ["gpu0"], "waiting": ["gpu1"]}
     until(lambda: all(holds(breaker(server), state) for server in servers))
 

@@ -1,7 +1,5 @@
 #include "agent/drain/node_drain.h"
 
-#include <algorithm>
-
 #include "agent/drain/scheduler_daemons.h"
 #include "base/log.h"
 #include "base/system/process.h"
@@ -14,15 +12,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kSearchInterval = 60s;
-// This is longer than `gpuward kube` waits for the API server before it reports again.
-constexpr auto kMaxCordonReportAge = 20s;
-
-bool AnyPodHoldsGpu(const Node& node) {
-  return std::ranges::any_of(node.gpus, [](const Gpu& gpu) {
-    return std::ranges::any_of(gpu.claims,
-                               [](const Claim& claim) { return !claim.owner.pod_name.empty(); });
-  });
-}
 
 }  // namespace
 
@@ -62,13 +51,14 @@ void NodeDrain::Annotate(Node& node) {
   status = {.by_operator = record_.by_operator, .operator_reason = record_.operator_reason};
   NoteNewCauses(node);
   status.scheduler = CurrentScheduler();
-  wanted_cordon_.reset();
+  kubernetes_.ForgetWanted();
   if (status.scheduler == Scheduler::kSlurm) {
     slurm_.Describe(status, causes_changed_at_);
     if (node.ready) slurm_.Act(node, DrainWantedByAgent(node, false), interval_);
   } else if (status.scheduler == Scheduler::kKubernetes) {
-    DescribeCordon(node);
-    wanted_cordon_ = DrainWantedByAgent(node, offers_gpus_);
+    kubernetes_.Annotate(node, offers_gpus_);
+  } else if (status.scheduler == Scheduler::kTorque && !causes_.empty()) {
+    status.has_jobs = TorqueHasJobs();
   }
   if (std::exchange(logged_problem_, status.problem) != status.problem && !status.problem.empty() &&
       !causes_.empty())
@@ -102,31 +92,21 @@ Scheduler NodeDrain::CurrentScheduler() {
   static const bool runs_in_pod = GetEnvironmentVariable("KUBERNETES_SERVICE_HOST").has_value();
   if (daemon_ != Scheduler::kNone) {
     record_.found_scheduler = daemon_;
-  } else if (runs_in_pod || cordon_reported_at_) {
+  } else if (runs_in_pod || kubernetes_.HasReported()) {
     record_.found_scheduler = Scheduler::kKubernetes;
   }
   return record_.found_scheduler;
 }
 
-void NodeDrain::DescribeCordon(Node& node) const {
-  DrainStatus& status = node.drain;
-  if (!cordon_reported_at_ || SinceBoot() - *cordon_reported_at_ > kMaxCordonReportAge) {
-    status.problem = "`gpuward kube` is not reporting; start it, or set `scheduler: none`";
-    return;
-  }
-  status.state = cordon_.state;
-  status.scheduler_reason = cordon_.scheduler_reason;
-  status.problem = cordon_.problem;
-  status.has_jobs = AnyPodHoldsGpu(node);
+std::optional<bool> NodeDrain::TorqueHasJobs() {
+  if (torque_jobs_directory_.empty())
+    torque_jobs_directory_ = FindTorqueJobsDirectory(setup_.proc_root);
+  return HasTorqueJobs(torque_jobs_directory_);
 }
 
-std::optional<std::string> NodeDrain::OnCordonReport(const DrainStatus& report) {
-  cordon_reported_at_ = SinceBoot();
-  if (std::exchange(cordon_, report) == report) return wanted_cordon_;
-  // What is wanted depends on the cordon, so it is decided again first.
-  wanted_cordon_.reset();
-  setup_.publish_soon();
-  return std::nullopt;
+api::WantedDrain NodeDrain::OnCordonReport(const CordonReport& report) {
+  if (kubernetes_.TakeReport(report)) setup_.publish_soon();
+  return kubernetes_.Wanted();
 }
 
 // The entries follow what the scheduler says, so they cover the drains that a hook makes too.

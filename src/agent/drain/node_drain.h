@@ -1,6 +1,6 @@
 // Fills in `Node::drain`, and passes the drain that gpuward wants on to the node's scheduler. The
 // agent runs Slurm's commands itself. It has no credentials for Kubernetes, so `gpuward kube`
-// reports the node's cordon each second, and is told in return what the cordon should be. All
+// reports the node's cordon and taint each second, and is told in return what they should be. All
 // methods run on the event loop.
 #pragma once
 
@@ -10,6 +10,7 @@
 #include <string>
 
 #include "agent/drain/drain_file.h"
+#include "agent/drain/kubernetes_drain.h"
 #include "agent/drain/slurm_drain.h"
 #include "config/config.h"
 
@@ -20,6 +21,7 @@ class NodeDrain {
   struct Setup {
     std::string file;  ///< It is empty for an on-demand agent, which leaves schedulers alone.
     std::string enrolment_file;
+    std::string proc_root;
     net::Task publish_soon;
     std::function<void(Command, ChangeRecord)> audit;
   };
@@ -34,22 +36,21 @@ class NodeDrain {
   /// Call it in each round, once the node's health and repairs are final.
   void Annotate(Node& node);
 
-  /// Takes the state, the reason and the problem that `gpuward kube` reports. Returns the cordon
-  /// that is wanted, as `DrainWantedByAgent` does.
-  std::optional<std::string> OnCordonReport(const DrainStatus& report);
+  api::WantedDrain OnCordonReport(const CordonReport& report);
 
   void OnChildExit(pid_t pid, int wait_status) { slurm_.OnChildExit(pid, wait_status); }
 
  private:
   void NoteNewCauses(const Node& node);
   Scheduler CurrentScheduler();
-  void DescribeCordon(Node& node) const;
+  std::optional<bool> TorqueHasJobs();
   void AuditChange(const DrainStatus& status);
 
   Setup setup_;
   DrainFile file_;
   DrainRecord record_;
   SlurmDrain slurm_;
+  KubernetesDrain kubernetes_;
 
   std::optional<Scheduler> configured_;
   bool looks_for_daemons_ = false;
@@ -59,13 +60,11 @@ class NodeDrain {
   // These times count from boot.
   std::chrono::nanoseconds search_due_{};
   std::chrono::nanoseconds causes_changed_at_{};
-  std::optional<std::chrono::nanoseconds> cordon_reported_at_;
 
   Scheduler daemon_ = Scheduler::kNone;  // The batch scheduler whose daemon has been seen running.
   std::string causes_;                   // The operator's drain and the repairs, as a reason.
   bool has_faults_ = false;
-  DrainStatus cordon_;
-  std::optional<std::string> wanted_cordon_;
+  std::string torque_jobs_directory_;
   std::string logged_problem_;
 };
 

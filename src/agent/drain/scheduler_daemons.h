@@ -1,6 +1,8 @@
-// Tells which batch scheduler runs jobs on this machine. Any thread may call it.
+// Tells what the batch schedulers' daemons on this machine show. Any thread may call these
+// functions.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "model/drain.h"
@@ -10,5 +12,12 @@ namespace gpuward::agent {
 /// Looks for slurmd and pbs_mom among root's processes in the caller's own PID namespace. A login
 /// node has the schedulers' commands too, and a daemon in a container belongs to another node.
 Scheduler FindBatchScheduler(const std::string& proc_root);
+
+/// Returns the directory in which that pbs_mom keeps its jobs, or an empty string.
+std::string FindTorqueJobsDirectory(const std::string& proc_root);
+
+/// Returns whether pbs_mom has any job, with or without GPUs, or no value if `directory` cannot be
+/// read.
+std::optional<bool> HasTorqueJobs(const std::string& directory);
 
 }  // namespace gpuward::agent

@@ -141,6 +141,17 @@ TEST_F(RepairStepsTest, TheProcessOfAGpuThatStopsAnsweringIsAwaitedUntilTheDeadl
   EXPECT_EQ(First().step, kResetting);
 }
 
+TEST_F(RepairStepsTest, ARebootWaitsUntilTheDeadlineForASchedulerThatDoesNotShowAnEmptyNode) {
+  policy.reboot_command = {"/reboot"};
+  policy.deadline = 1h;
+  node.drain = {.scheduler = Scheduler::kTorque};
+  Break(0, "xid_79");
+  Settle();
+  EXPECT_EQ(First().message, "TORQUE has not shown that the node is empty");
+  Settle(1h);
+  EXPECT_EQ(First().step, kRebooting);
+}
+
 TEST_F(RepairStepsTest, ARebootWaitsForEveryJobAndMustHappenInTime) {
   policy.reboot_command = {"/reboot"};
   node.drain = {.scheduler = Scheduler::kSlurm, .state = SchedulerState::kDrainedByGpuward};

@@ -41,6 +41,15 @@ std::string WaitForUnlistedProcess(const Repair& repair, const Gpu& gpu,
   return {};
 }
 
+std::string WaitForLastJob(const DrainStatus& drain) {
+  if (drain.scheduler == Scheduler::kNone || drain.has_jobs == false) return {};
+  if (!drain.has_jobs)
+    return fmt::format("{} has not shown that the node is empty", DisplayName(drain.scheduler));
+  return drain.scheduler == Scheduler::kKubernetes
+             ? "the node still has a pod that is not a DaemonSet's"
+             : "the scheduler still runs a job on the node";
+}
+
 }  // namespace
 
 bool IsPastDeadline(const Repair& repair, const RepairContext& context) {
@@ -88,9 +97,8 @@ std::string WaitForRemedy(const RepairState& state, const Gpu& gpu, const Repair
   if (std::string use = DescribeUseOf(GpusNeededBy(repair, gpu, context.node)); !use.empty())
     return use;
   if (std::string wait = WaitForUnlistedProcess(repair, gpu, context); !wait.empty()) return wait;
-  if (reboots && context.node.drain.has_jobs.value_or(false))
-    return "the scheduler still runs a job on the node";
-  return {};
+  // At the deadline, the reboot itself ends the jobs that have no GPU.
+  return reboots && !IsPastDeadline(repair, context) ? WaitForLastJob(context.node.drain) : "";
 }
 
 std::string WaitForGpuToRestart(const Gpu* gpu, const RepairContext& context) {

@@ -1,4 +1,4 @@
-// The handler through which `gpuward kube` reports the node's cordon, and learns which is wanted.
+// The handler through which `gpuward kube` reports the node's drain, and learns which is wanted.
 
 #include "agent/drain/node_drain.h"
 #include "agent/routes/handlers.h"
@@ -12,12 +12,16 @@ Result<net::HttpResponse> ReportCordon(const AgentRequest& request) {
   const auto text = [&](std::string_view name) {
     return request.parameters.Text(name).value_or("");
   };
-  const std::optional<std::string> wanted = request.context.drain.OnCordonReport(
-      {.state = ParseEnum<SchedulerState>(text("state")).value_or(SchedulerState::kUnknown),
-       .scheduler_reason = text("reason"),
-       .problem = text("problem")});
+  CordonReport report{
+      .cordon = ParseEnum<SchedulerState>(text("state")).value_or(SchedulerState::kUnknown),
+      .cordon_reason = text("reason"),
+      .taint_reason = text("taint"),
+      .problem = text("problem")};
+  if (!text("has_jobs").empty()) report.has_jobs = text("has_jobs") == "true";
+  const api::WantedDrain wanted = request.context.drain.OnCordonReport(report);
   return api::JsonResponse(api::JsonObject([&](JsonWriter& json) {
-    if (wanted) json.Field("reason", *wanted);
+    if (wanted.cordon) json.Field("cordon", *wanted.cordon);
+    if (wanted.taint) json.Field("taint", *wanted.taint);
   }));
 }
 

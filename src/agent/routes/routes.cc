@@ -162,7 +162,7 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"POST", api::kStartJobRoute, "gpu kind id name alias uid user cluster account partition restart_count"},
      routes::StartJob},
     {{"POST", api::kStopJobRoute, "kind id user"}, routes::StopJob},
-    {{"POST", api::kCordonRoute, "state reason problem"}, routes::ReportCordon},
+    {{"POST", api::kCordonRoute, "state reason taint has_jobs problem"}, routes::ReportCordon},
     {{"POST", api::kEnrolledRoute}, routes::ReloadEnrolment},
     {{"POST", api::kOperatorPauseRoute, "label"}, routes::PauseForGpuOperator},
     {{"POST", api::kOperatorResumeRoute}, routes::ResumeAfterGpuOperator},

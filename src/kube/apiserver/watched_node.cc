@@ -1,4 +1,4 @@
-#include "kube/watched_node.h"
+#include "kube/apiserver/watched_node.h"
 
 #include <array>
 
@@ -33,10 +33,22 @@ std::string PauseLabelOf(const DocumentValue& node) {
 }  // namespace
 
 std::optional<WatchedNode> WatchedNode::From(const DocumentValue& node) {
-  return WatchedNode{At(node, {"metadata", "uid"}).text,
-                     At(node, {"metadata", "resourceVersion"}).text, PauseLabelOf(node),
-                     At(node, {"spec", "unschedulable"}).text == "true",
-                     At(node, {"metadata", "annotations", kCordonAnnotation}).text};
+  WatchedNode watched{
+      .uid = At(node, {"metadata", "uid"}).text,
+      .resource_version = At(node, {"metadata", "resourceVersion"}).text,
+      .pause_label = PauseLabelOf(node),
+      .is_cordoned = At(node, {"spec", "unschedulable"}).text == "true",
+      .cordon_reason = At(node, {"metadata", "annotations", kCordonAnnotation}).text,
+      .taint_reason = At(node, {"metadata", "annotations", kRepairTaint}).text};
+  for (const DocumentValue& taint : At(node, {"spec", "taints"}).Items()) {
+    if (At(taint, {"key"}).text == kRepairTaint && At(taint, {"effect"}).text == "NoSchedule") {
+      watched.is_tainted = true;
+      continue;
+    }
+    Taint& other = watched.other_taints.emplace_back();
+    for (const DocumentValue& field : taint.children) other[field.key] = field.text;
+  }
+  return watched;
 }
 
 NodeWatch WatchNode(const std::string& kubeconfig, const std::string& node_name) {

@@ -32,8 +32,8 @@ PodLookups::Fetch PodLookups::FetchFromApiServer(const std::string& kubeconfig) 
     // Kubelet lists a deleted pod until the pod's containers have stopped.
     const bool failed = !object && object.error().system_code != ENOENT;
     if (!std::exchange(*is_failing, failed) && failed) {
-      LogWarning("cannot ask the API server which workload owns pod {}/{}: {}", pod.pod_namespace,
-                 pod.pod_name, MessageWithHint(object.error()));
+      LogWarning("cannot ask the API server about pod {}/{}: {}", pod.pod_namespace, pod.pod_name,
+                 MessageWithHint(object.error()));
     }
     return object ? std::optional(PodFacts::From(*object)) : std::nullopt;
   };

@@ -83,6 +83,7 @@ PodListing ListPods(const std::string& kubelet_dir, const std::string& pod_logs,
     return last;
   }
   PodListing listing{
+      .pods = answer->pods,
       .held = std::move(answer->held),
       .id_ranges = std::move(answer->id_ranges),
       .answered_at = begun,

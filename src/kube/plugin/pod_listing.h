@@ -13,6 +13,7 @@ namespace gpuward::kube {
 
 /// The devices that kubelet has given to containers, as far as they are known.
 struct PodListing {
+  std::vector<Owner> pods = {};  ///< All the pods in the last answer, with or without devices.
   std::vector<messages::HeldDevice> held = {};
   IdRangesByResource id_ranges = {};
   std::chrono::nanoseconds answered_at{};  ///< The time since boot of the last answered request.

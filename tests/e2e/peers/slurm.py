@@ -55,8 +55,16 @@ class Slurm:
         self.has_cgroups = mode == "v1"
         (unshare,) = children_of(self.rig.pid)
         self.enter = ["nsenter", "--all", f"--target={children_of(unshare)[0]}"]
-        agent = [node.program, "agent", "--background", "--interval", "200ms", "--listen", "off"]
-        self.run(*network, *agent)
+        self.network = network
+        self.start_agent()
+
+    def start_agent(self):
+        flags = ["--background", "--interval", "200ms", "--listen", "off"]
+        self.run(*self.network, self.node.program, "agent", *flags)
+
+    def kill_agent(self):
+        self.run("pkill", "-KILL", "--exact", "gpuward-agent")
+        until(lambda: "gpuward-agent" not in self.run("ps", "--no-headers", "-eo", "comm").split())
 
     def run(self, *command):
         done = subprocess.run(

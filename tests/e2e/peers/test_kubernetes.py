@@ -10,7 +10,7 @@ import pytest
 from builds import needs_release_build
 from cuda_image import COMPAT, write_image, write_libcuda, write_nvidia_smi
 from fleet import Server
-from harness import BUILD, GIB, PATIENCE, ROOT, needs_root, until, value_for
+from harness import BUILD, GIB, PATIENCE, ROOT, holds, needs_root, until, value_for
 from peers.cluster import DEPLOY, NODE, NODE_ADDRESS, drm_files, nvidia_files
 from peers.slurm import Slurm
 
@@ -20,7 +20,7 @@ GPU, AMD, I915, XE = "nvidia.com/gpu", "amd.com/gpu", "gpu.intel.com/i915", "gpu
 SHARED = "nvidia.com/gpu.shared"
 TELEMETRY = {"gpuward.io/telemetry": 512}
 MONITORING = "gpuward.io/monitoring"
-CORDON = "gpuward.io/cordon"
+CORDON, REPAIR = "gpuward.io/cordon", "gpuward.io/repair"
 
 CONFIG = """
 metrics: {dialects: [dcgm, xpum]}
@@ -195,33 +195,99 @@ def test_a_gpu_on_new_terms_waits_for_its_pod_which_is_not_disturbed(cluster):
     cluster.await_allocatable(without | {SHARED: 20})
 
 
-def test_a_fatal_xid_under_a_pod_leads_to_a_cordon_a_reset_a_test_and_a_new_pod(cluster):
-    def repair():
-        listed = json.loads(cluster.gpuward("repair", "list", "--json"))["repairs"]
-        return listed[0] if listed else {}
+def repair(cluster):
+    """Returns the latest repair, or an empty one while the agent restarts."""
+    command = ["-n", "gpuward", "exec", "ds/gpuward", "--", "gpuward", "repair", "list", "--json"]
+    answer = cluster.attempt("kubectl", *command)
+    listed = json.loads(answer.stdout)["repairs"] if answer.returncode == 0 else []
+    return max(listed, key=lambda each: each["start"], default={"step": None, "message": None})
 
-    def is_cordoned():
-        return cluster.node()["spec"].get("unschedulable", False)
 
+def await_repair(cluster, text):
+    until(lambda: text in str(repair(cluster)["message"]))
+
+
+def taints(cluster):
+    return {taint["key"] for taint in cluster.node()["spec"].get("taints", [])}
+
+
+def start_job(cluster, name, limits):
+    """The pod succeeds once it has the file /tmp/end."""
+    script = "mkdir -p /tmp; until [ -e /tmp/end ]; do sleep 0.2; done"
+    pod = cluster.manifest(name, limits, command=["sh", "-c", script])
+    pod["spec"]["restartPolicy"] = "Never"
+    cluster.start(pod)
+
+
+def test_a_fatal_xid_under_a_pod_leads_to_a_drain_a_reset_a_test_and_a_new_pod(cluster):
     cluster.configure(CONFIG + "repair: {automatic: on, test: quick}")
     cluster.await_allocatable(OFFERED)
     cluster.gpuward("sim", "idle", "--gpu=0")
-    script = "until [ -e /tmp/end ]; do sleep 0.2; done"
-    struck = cluster.manifest("struck", {GPU: 1}, command=["sh", "-c", f"mkdir -p /tmp; {script}"])
-    struck["spec"]["restartPolicy"] = "Never"
-    cluster.start(struck)
+    start_job(cluster, "struck", {GPU: 1})
     until(lambda: cluster.gpus()[0]["claims"])
+    cluster.kubectl("taint", "node", NODE, "theirs=1:PreferNoSchedule")
 
     cluster.gpuward("sim", "xid", "48", "--gpu=0")
-    until(lambda: "pod default/struck holds it" in str(repair().get("message")))
-    assert is_cordoned()
+    await_repair(cluster, "pod default/struck holds it")
+    assert taints(cluster) == {"theirs", REPAIR}
+    assert "GPU 0 is being repaired" in cluster.node()["metadata"]["annotations"][REPAIR]
     cluster.apply(cluster.manifest("next", {GPU: 1}))
+    until(lambda: "untolerated taint" in str(cluster.get("pod", "next")["status"]))
     cluster.shell("struck", "touch /tmp/end")
     until(lambda: cluster.get("pod", "next")["status"]["phase"] == "Running")
     assert cluster.get("pod", "struck")["status"]["phase"] == "Succeeded"
-    assert (repair()["step"], repair()["remedy"], is_cordoned()) == ("repaired", "reset", False)
+    assert holds(repair(cluster), {"step": "repaired", "remedy": "reset"})
+    assert taints(cluster) == {"theirs"}
     assert cluster.opened_by("next") == nvidia_files(cluster.gpus()[0])
+    cluster.kubectl("taint", "node", NODE, "theirs-")
+
+
+def test_bad_memory_stays_out_across_a_kill_and_a_cordon_made_during_the_repair_stays(cluster):
+    # With this variable, the simulation goes on as it is when the agent is started again.
+    cluster.kubectl("-n", "gpuward", "set", "env", "ds/gpuward", "GPUWARD_SIM_DIR=/run/gpuward/sim")
+    cluster.roll_out()
+    cluster.gpuward("sim", "fault", "bad-memory", "--gpu=0")
+    cluster.gpuward("sim", "latency", "50s", "--call", "cuModuleLoadData")
+    cluster.gpuward("sim", "xid", "48", "--gpu=0")
+    await_repair(cluster, "pod default/next holds it")
+    assert "already" not in cluster.kubectl("cordon", NODE)
     cluster.kubectl("delete", "pods", "struck", "next")
+    await_repair(cluster, "is testing")
+    interrupted = repair(cluster)
+    containers = cluster.plugin_pod()["status"]["containerStatuses"]
+    pids = [cluster.pid_of(container) for container in containers]
+    cluster.gpuward("sim", "latency", "0s", "--call", "cuModuleLoadData")
+    cluster.run("kill", "-KILL", *pids)
+
+    await_repair(cluster, "memory")
+    assert holds(repair(cluster), {"id": interrupted["id"], "step": "failed"})
+    commands = json.loads(cluster.gpuward("audit", "--json"))["commands"]
+    own = [each for each in commands if each["who"] == f"repair:{interrupted['id']}"]
+    assert [each["orders"][0]["action"] for each in own].count("reset") == 1
+    until(lambda: REPAIR not in taints(cluster))
+    assert cluster.node()["spec"]["unschedulable"]
+    cluster.kubectl("uncordon", NODE)
+    cluster.await_allocatable({name: count for name, count in OFFERED.items() if name != GPU})
+
+
+def test_a_reboot_waits_for_a_pod_without_a_gpu_but_not_for_a_daemon_set(cluster):
+    cluster.kubectl("delete", "pods", "--all")
+    cluster.kubectl("delete", "pods", "--all", "-n", "ops")
+    cluster.gpuward("sim", "clear")
+    cluster.gpuward("sim", "idle")
+    start_job(cluster, "plain", {})
+    # The command ends at once and reboots nothing.
+    cluster.configure(CONFIG + "repair: {reboot_command: [/usr/local/bin/gpuward, --version]}")
+    cluster.gpuward("sim", "xid", "79", "--gpu=1")
+    plan = ["repair", "--gpu=1", "--dry-run"]
+    until(lambda: "reboot it" in " ".join(cluster.gpuward(*plan).split()))
+    cluster.gpuward("repair", "--gpu=1", "--no-wait")
+    await_repair(cluster, "still has a pod")
+    cluster.shell("plain", "touch /tmp/end")
+    until(lambda: repair(cluster)["step"] == "rebooting")
+    cluster.gpuward("repair", "cancel", "--gpu=1")
+    cluster.gpuward("health", "clear")
+    until(lambda: not taints(cluster))
 
 
 def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster):
@@ -236,6 +302,7 @@ def test_its_account_can_change_only_gpu_labels_and_only_on_its_own_node(cluster
     assert "only the node that its pod runs on" in patch("other", label)
     for body in [
         {"spec": {"taints": [{"key": "a", "effect": "NoExecute"}]}},
+        {"spec": {"taints": [{"key": REPAIR, "effect": "NoExecute"}]}},
         {"metadata": {"annotations": {"a": "b"}}},
         {"metadata": {"labels": {"trusted": "yes"}}},
         {"metadata": {"labels": {"kubernetes.io/os": None}}},
@@ -482,7 +549,7 @@ def test_nodes_drain_cordons_and_never_lifts_an_administrators_cordon(cluster, s
     drain = [server.program, "nodes", "drain", NODE, "--reason=new fan", "--wait"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     waiter = server.spawn([*server.wrapper, *drain], **pipes)
-    assert f"{NODE}: waiting for jobs to end\n" in waiter.stderr
+    assert any(line.startswith(f"{NODE}: waiting for pods to end") for line in waiter.stderr)
     assert cordon() == (True, "gpuward: drained by an operator: new fan")
     cluster.apply(cluster.manifest("queued", {GPU: 1}))
     until(lambda: "were unschedulable" in str(cluster.get("pod", "queued")["status"]))

@@ -8,6 +8,7 @@ from builds import needs_release_build
 from fleet import Server
 from harness import PATIENCE, ROOT, needs_root, until
 from peers.slurm import Slurm
+from test_repair import sent, stall_reset, stall_tests
 
 pytestmark = [needs_root, needs_release_build]
 
@@ -238,7 +239,10 @@ def test_a_fatal_xid_under_a_job_leads_to_a_drain_a_reset_a_test_and_a_new_job(n
         return (node.json("repair", "list")["repairs"] or [{}])[0]
 
     node.config.write_text("scheduler: slurm\nrepair: {automatic: on, test: quick}")
-    cluster = start("gpus: [{minor: 0}]", "Name=gpu File=/dev/nvidia0\n")
+    node.env["GPUWARD_SIM_DIR"] = str(node.dir / "sim")
+    cluster = start(
+        "gpus: [{minor: 0, values: {energy_joules: 9000000}}]", "Name=gpu File=/dev/nvidia0\n"
+    )
     struck = cluster.submit("gpu:1")
     cluster.began(struck)
     node.sim("xid", "48")
@@ -251,11 +255,34 @@ def test_a_fatal_xid_under_a_job_leads_to_a_drain_a_reset_a_test_and_a_new_job(n
     assert "JobState=COMPLETED" in cluster.run("scontrol", "show", "job", struck)
     assert [run["verdict"] for run in node.json("diag", "history")["runs"]] == ["pass"]
 
+    # The agent is killed at each step of the second repair, which must not return the GPU.
     node.sim("fault", "bad-memory")
+    has_reset = node.dir / "has-reset"
+    stall_tests(node, "50s")
+    cluster.run("pkill", "-STOP", "--exact", "slurmctld")
     node.sim("xid", "48")
-    until(lambda: repair()["step"] == "awaiting_jobs")
+    until(lambda: repair()["step"] == "draining")
+    cluster.kill_agent()
+    cluster.run("pkill", "-CONT", "--exact", "slurmctld")
+    cluster.start_agent()
+    until(lambda: f"slurm job {following} holds it" in str(repair()["message"]))
+    cluster.kill_agent()
+    cluster.start_agent()
+    queued = cluster.submit("gpu:1")
+    stall_reset(node, has_reset)
     cluster.finish(following)
+    until(has_reset.exists)
+    cluster.kill_agent()
+    has_reset.unlink()
+    cluster.start_agent()
+    until(lambda: "is testing" in str(repair()["message"]))
+    cluster.kill_agent()
+    stall_tests(node, "0s")
+    cluster.start_agent()
     until(lambda: repair()["step"] == "failed")
+    assert "memory" in repair()["message"]
+    assert len(sent(node, "reset")) == 2
+    assert cluster.run("squeue", "-h", "-j", queued, "-o", "%T") == "PENDING"
     cluster.check_health()
     until(lambda: cluster.state()[0] == "drained")
     assert node.json()["gpus"][0]["allocation"] == "unavailable"

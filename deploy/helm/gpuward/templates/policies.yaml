@@ -40,7 +40,7 @@ spec:
 {{- end }}
 ---
 # This policy limits each gpuward pod to its own node, to the GPU labels and to gpuward's own
-# cordon, which RBAC cannot do.
+# cordon and taint, which RBAC cannot do.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: "{{ .Release.Name }}-own-node"}
@@ -58,9 +58,13 @@ spec:
     - {name: after, expression: "object.metadata.?labels.orValue({})"}
     - {name: before, expression: "oldObject.metadata.?labels.orValue({})"}
     - name: ourNotes
-      expression: "'^(gpuward[.]io/cordon|volcano[.]sh/node-vgpu-(register|handshake)|hamivgpu)$'"
+      expression: "'^(gpuward[.]io/(cordon|repair)|volcano[.]sh/node-vgpu-(register|handshake)|hamivgpu)$'"
     - {name: notes, expression: "object.metadata.?annotations.orValue({})"}
     - {name: oldNotes, expression: "oldObject.metadata.?annotations.orValue({})"}
+    - name: otherTaints
+      expression: >-
+        [object, oldObject].map(node, node.spec.?taints.orValue([]).filter(taint,
+        taint.key != 'gpuward.io/repair' || taint.effect != 'NoSchedule'))
     - {name: cordoned, expression: "object.spec.?unschedulable.orValue(false)"}
     - {name: wasCordoned, expression: "oldObject.spec.?unschedulable.orValue(false)"}
     - {name: marked, expression: "'gpuward.io/cordon' in variables.notes"}
@@ -71,8 +75,7 @@ spec:
         == [object.metadata.name]
       message: gpuward may change only the node that its pod runs on
     - expression: >-
-        (object.spec == oldObject.spec || variables.cordoned != variables.wasCordoned &&
-        object.spec.?taints == oldObject.spec.?taints &&
+        (object.spec == oldObject.spec || variables.otherTaints[0] == variables.otherTaints[1] &&
         object.spec.?podCIDR == oldObject.spec.?podCIDR &&
         object.spec.?podCIDRs == oldObject.spec.?podCIDRs &&
         object.spec.?providerID == oldObject.spec.?providerID &&
@@ -86,7 +89,7 @@ spec:
         variables.notes.all(k, k.matches(variables.ourNotes) ||
         k in variables.oldNotes && variables.oldNotes[k] == variables.notes[k]) &&
         variables.oldNotes.all(k, k.matches(variables.ourNotes) || k in variables.notes)
-      message: besides a node's status, gpuward may change only the labels of GPUs, Volcano's list of them and its own cordon
+      message: besides a node's status, gpuward may change only the labels of GPUs, Volcano's list of them and its own cordon and taint
     - expression: >-
         variables.wasCordoned ? variables.wasMarked || variables.cordoned && !variables.marked :
         !variables.cordoned || variables.marked

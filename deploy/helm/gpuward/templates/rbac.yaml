@@ -2,8 +2,8 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: "{{ .Release.Name }}", namespace: "{{ .Release.Namespace }}"}
 ---
-# This role lets gpuward write the node's labels, condition and cordon. An admission policy
-# narrows it to the pod's own node.
+# This role lets gpuward write the node's labels, condition, cordon and taint. An admission
+# policy narrows it to the pod's own node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: "{{ .Release.Name }}"}
@@ -12,7 +12,7 @@ rules:
   # gpuward watches the node's cordon, and the labels by which the GPU Operator pauses the driver.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   {{- if .Values.readPods }}
-  # gpuward fetches each pod that holds a GPU, for the pod's workload and phase.
+  # gpuward fetches each pod that holds a GPU or is on a drained node, for its workload and phase.
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   {{- end }}
 ---

@@ -70,8 +70,12 @@ std::string WaitOf(const NodeView& node) {
   }
   // A process outside any job, such as a display server, matters only where no scheduler is asked.
   const auto is_held = [](const GpuSummary& gpu) { return !gpu.holders.empty(); };
-  const bool has_jobs = drain.has_jobs.value_or(std::ranges::any_of(node.summary.gpus, is_held));
-  return has_jobs ? "waiting for jobs to end" : "";
+  const bool has_jobs = drain.has_jobs.value_or(AsksScheduler(node) ||
+                                                std::ranges::any_of(node.summary.gpus, is_held));
+  if (!has_jobs) return {};
+  return drain.scheduler == Scheduler::kKubernetes
+             ? "waiting for pods to end; `kubectl drain` moves them"
+             : "waiting for jobs to end";
 }
 
 std::string ShowByText(const std::vector<NodeView>& nodes,
