@@ -77,9 +77,8 @@ class DrainReconciler::Steps {
   Result<api::WantedDrain> Report(const WatchedNode* node, std::optional<bool> has_jobs,
                                   const std::string& problem) {
     api::QueryParameters parameters;
-    const auto add = [&](std::string name, std::string_view text) {
-      if (!text.empty())
-        parameters.emplace_back(std::move(name), TruncateToBytes(text, kMaxTextBytes));
+    const auto add = [&](std::string_view name, std::string_view text) {
+      if (!text.empty()) parameters.emplace_back(name, TruncateToBytes(text, kMaxTextBytes));
     };
     const SchedulerState state = node ? CordonStateOf(*node) : SchedulerState::kUnknown;
     add("state", EnumName(state));
