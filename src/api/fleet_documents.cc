@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "api/drain_document.h"
 #include "api/gpu_documents.h"
 #include "base/text/strings.h"
 #include "base/time/clock.h"
@@ -52,7 +53,9 @@ void WriteNode(JsonWriter& json, const NodeView& node) {
   json.Field("state", EnumName(node.state));
   json.Key("reason").TextOrNull(node.reason);
   json.Field("since", node.since.transform(FormatTime));
+  json.Key("action").TextOrNull(ReconnectAdviceFor(node));
   json.Field("drained", node.drained);
+  WriteDrain(json, DrainOf(node), node.name);
   WriteScheduler(json, node);
   json.Key("address").TextOrNull(node.address);
   json.Field("reported_at", node.reported_at.transform(FormatTime));

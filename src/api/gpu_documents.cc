@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "api/drain_document.h"
 #include "base/time/clock.h"
+#include "control/node_advice.h"
 #include "model/catalogue/catalogue.h"
 #include "model/device_ref.h"
 #include "model/topology.h"
@@ -43,7 +45,7 @@ void WriteOwner(JsonWriter& json, const Owner& owner) {
   json.Key("container_id").TextOrNull(owner.container_id);
 }
 
-void WritePartition(JsonWriter& json, DeviceRef device) {
+void WritePartition(JsonWriter& json, const Node& node, DeviceRef device) {
   const Partition& partition = *device.partition;
   json.Field("uuid", partition.uuid);
   json.Key("profile").TextOrNull(partition.profile);
@@ -51,7 +53,25 @@ void WritePartition(JsonWriter& json, DeviceRef device) {
   json.Field("compute_instance", partition.compute_instance);
   json.Field("health", EnumName(device.gpu->health));
   json.Field("allocation", EnumName(partition.allocation));
+  json.Field("state", StateOf(partition.allocation, node.drain));
   WriteReadings(json, partition.readings, DeviceLevel::kPartition);
+}
+
+void WriteCurrentRepair(JsonWriter& json, const Node& node, const Gpu& gpu) {
+  json.Key("repair");
+  const auto repair = std::ranges::find(node.repairs, gpu.identity.uuid, &Repair::uuid);
+  if (repair == node.repairs.end() || repair->HasEnded()) {
+    json.Null();
+    return;
+  }
+  json.Object([&] {
+    json.Field("id", repair->id);
+    json.Field("remedy", EnumName(repair->remedy));
+    json.Field("step", EnumName(repair->step));
+    json.Field("step_since", FormatTime(repair->step_since));
+    json.Key("message").TextOrNull(repair->message);
+    json.Key("action").TextOrNull(repair->action);
+  });
 }
 
 void WriteGpu(JsonWriter& json, const Node& node, const Gpu& gpu, std::chrono::nanoseconds now) {
@@ -67,6 +87,8 @@ void WriteGpu(JsonWriter& json, const Node& node, const Gpu& gpu, std::chrono::n
   WriteHealth(json, gpu);
   json.Key("compute_mode").TextOrNull(sample.compute_mode ? EnumName(*sample.compute_mode) : "");
   json.Field("allocation", EnumName(gpu.allocation));
+  json.Field("state", StateOf(gpu.allocation, node.drain));
+  WriteCurrentRepair(json, node, gpu);
   json.Key("claims").Objects(gpu.claims, [&](const Claim& claim) {
     json.Key("owner").Object([&] { WriteOwner(json, claim.owner); });
     json.Key("partition_uuid").TextOrNull(claim.partition_uuid);
@@ -86,7 +108,7 @@ void WriteGpu(JsonWriter& json, const Node& node, const Gpu& gpu, std::chrono::n
     WriteReadings(json, tile.readings, DeviceLevel::kTile);
   });
   json.Key("partitions").Objects(sample.partitions, [&](const Partition& p) {
-    WritePartition(json, {&gpu, &p});
+    WritePartition(json, node, {&gpu, &p});
   });
   json.Key("processes").Objects(sample.processes, [&](const Process& p) {
     WriteRunningProcess(json, {&gpu, &p}, node.taken_at);
@@ -128,6 +150,7 @@ void WriteHealth(JsonWriter& json, const Gpu& gpu) {
 void WriteNodeHealth(JsonWriter& json, const Node& node) {
   json.Field("node_health", EnumName(HealthOfNodeItself(node)));
   WriteNodeFindings(json, node.findings);
+  WriteDrain(json, node.drain, node.name);
   json.Key("network_ports").Objects(node.network_ports, [&](const NetworkPort& port) {
     json.Field("name", port.name);
     json.Field("active", port.active);

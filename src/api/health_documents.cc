@@ -4,6 +4,7 @@
 
 #include "api/gpu_documents.h"
 #include "base/time/clock.h"
+#include "control/event_text.h"
 #include "model/health_checks.h"
 
 namespace gpuward::api {
@@ -77,7 +78,10 @@ std::string EventsJson(const Node& node, std::span<const Event> events,
     WriteHeading(json, node);
     if (as_of) json.Field("as_of", FormatTime(*as_of));
     json.Key("store_error").TextOrNull(store_error);
-    json.Key("events").Objects(events, [&](const Event& event) { WriteEvent(json, event); });
+    json.Key("events").Objects(events, [&](const Event& event) {
+      WriteEvent(json, event);
+      json.Field("subject", CurrentSubjectOf(event, node));
+    });
   });
 }
 

@@ -94,12 +94,18 @@ schemas:
     type: object
     properties: {code: *string, severity: *health, message: *string, since: *time, action: *string}
 
+  Drain: &drain
+    description: Why a node is drained, and how to put it back in service.
+    type: object
+    properties: {message: *string, action: *string}
+
   NodeItself:
     description: The health of the node apart from its GPUs. Its findings include notices.
     type: object
     properties: &node_itself
       node_health: *health
       node_findings: *findings
+      drain: {<<: *drain, nullable: true}
       network_ports:
         description: The InfiniBand and RoCE ports that are active, or that have been active.
         type: array
@@ -203,6 +209,21 @@ schemas:
       notices: *findings
       compute_mode: *string_or_null
       allocation: *allocation
+      state: &device_state
+        description: The allocation, or drained if only the node's drain keeps new jobs away.
+        type: string
+        enum: [unallocated, shared, exclusive, unavailable, drained]
+      repair:
+        description: The GPU's repair, until it has ended.
+        type: object
+        nullable: true
+        properties:
+          id: *string
+          remedy: *string
+          step: *string
+          step_since: *time
+          message: *string_or_null
+          action: *string_or_null
       suspended: *boolean
       claims:
         type: array
@@ -232,6 +253,7 @@ schemas:
             compute_instance: *integer
             health: *health
             allocation: *allocation
+            state: *device_state
       processes: {type: array, items: {$ref: "#/components/schemas/RunningProcess"}}
       holders: {<<: *holders, x-optional: true, description: Only a fleet's server gives it.}
 
@@ -325,6 +347,10 @@ schemas:
       process: {<<: *process, nullable: true}
       detail: *string_or_null
       job_id: {<<: *string_or_null, description: The job of a job_raised or job_cleared event.}
+      subject:
+        <<: *string
+        x-optional: true
+        description: The name that the GPU has now. Only a list of a node's events has this field.
 
   StreamedEvent:
     description: The data of one server-sent event.
@@ -810,7 +836,9 @@ schemas:
       state: *node_state
       reason: *string_or_null
       since: *time_or_null
+      action: {<<: *string_or_null, description: What to do about a node that is not connected.}
       drained: {<<: *boolean, description: Whether an operator has drained the node through gpuward.}
+      drain: {<<: *drain, nullable: true}
       scheduler:
         type: object
         nullable: true

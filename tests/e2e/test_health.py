@@ -250,6 +250,24 @@ health:
     node.gpus_when_health_is("ok", "ok")
 
 
+def test_no_finding_is_cleared_while_its_gpu_cannot_be_read(node):
+    node.start_lasting(TWO)
+    node.sim("xid", "48", "--gpu", "1")
+    node.gpus_when_health_is("ok", "failed")
+    node.sim("fault", "lost", "--gpu", "1")
+    node.gpus_when_health_is("ok", "lost")
+    node.run("health", "clear")
+    node.sim("fault", "vanish", "--gpu", "1")
+    until(lambda: node.codes(1) == ["vanished"])
+    assert "cleared" not in [kind for kind, _ in story(node)]
+
+    node.sim("clear", "--gpu", "1")
+    node.gpus_when_health_is("ok", "ok")
+    reasons = {e["code"]: e["detail"] for e in node.events() if e["kind"] == "cleared"}
+    assert reasons.pop("xid_48").endswith("has cleared it")
+    assert list(reasons.values()) == ["the GPU answers again"] * 2
+
+
 @pytest.mark.parametrize("second", ["{}", "{kernel_driver: amdgpu}"])
 def test_a_missing_gpu_outlasts_reboots_until_it_is_accepted(node, second):
     node.start_lasting(f"gpus: [{{uuid: GPU-1}}, {second}]")

@@ -2,10 +2,10 @@
 
 import { currentPath, href } from "./address";
 import { type Child, h, update } from "./dom";
-import { timeText, sentence } from "./format";
+import { timeText } from "./format";
 import { type Polling, type RequestError, poll } from "./http";
 import { installTooltips } from "./tooltips";
-import { badge, empty } from "./widgets";
+import { advice, badge, empty } from "./widgets";
 import { themeButton } from "./theme";
 
 export interface NavLink {
@@ -21,6 +21,8 @@ export class Frame {
   private readonly alarm = h("div", { class: "alarm", role: "alert" });
   private view = new AbortController();
   private mount: (path: string[]) => void = () => undefined;
+  private readonly warnings = new Map<HTMLElement, { text: Child; isTotal: boolean }>();
+  private answeredAt?: number;
 
   /** `source` is the program that serves the data, as messages name it: "agent" or "server". */
   constructor(private readonly source: string) {
@@ -67,26 +69,59 @@ export class Frame {
     );
   }
 
-  /** Polls to keep `into` current. If a request fails, the old content stays, marked as stale. */
-  keepUpdated<T>(into: HTMLElement, polling: Pick<Polling<T>, "everyMs" | "get" | "show">): void {
+  /**
+   * Polls to keep `into` current. If a request fails, the old content stays, marked as stale. If
+   * the first request gets no response, `earlier` is shown in that way.
+   */
+  keepUpdated<T>(
+    into: HTMLElement,
+    polling: Pick<Polling<T>, "everyMs" | "get" | "show">,
+    earlier?: { answer: T; at: number },
+  ): void {
     let shownAt: number | undefined;
     update(into, h("p", "quiet", "Loading…"));
     const show = (answer: T) => {
-      shownAt = Date.now();
-      this.warn(null);
+      this.answeredAt = shownAt = Date.now();
+      into.classList.remove("stale");
+      this.warn(null, into);
       polling.show(answer);
     };
     const fail = ({ status, message }: RequestError) => {
-      const cause = status === 0 ? `The ${this.source} does not answer.` : sentence(message);
-      if (shownAt)
-        this.warn(`${cause} The data on this page is from ${timeText(shownAt)}. Trying again.`);
-      else update(into, empty(cause, status === 0 && "Trying again."));
+      if (status === 0 && !shownAt && earlier) {
+        shownAt = earlier.at;
+        polling.show(earlier.answer);
+      }
+      const age = shownAt !== undefined && ` The data on this page is from ${timeText(shownAt)}.`;
+      if (status === 0) this.warn([this.silence(), age, " Trying again."], into, true);
+      else if (age) this.warn([advice(message), age, " Trying again."], into);
+      if (age) into.classList.toggle("stale", status !== 0);
+      else if (status === 0) update(into, empty(`The ${this.source} does not answer.`));
+      else update(into, h("div", "empty", h("strong", {}, advice(message))));
     };
     poll({ ...polling, signal: this.signal, show, fail });
   }
 
-  private warn(text: Child): void {
-    update(this.alarm, text);
-    this.main.classList.toggle("stale", text !== null);
+  private silence(): Child {
+    const since = this.answeredAt ? `, and last did at ${timeText(this.answeredAt)}` : "";
+    return advice(
+      `the ${this.source} does not answer${since}. Check that \`gpuward ${this.source}\` is running and that you can still reach its host`,
+    );
+  }
+
+  /**
+   * Sets or ends the warning about one part of the view. Without a part, it ends all warnings. A
+   * total failure marks the whole view as stale.
+   */
+  private warn(text: Child, part?: HTMLElement, isTotal = false): void {
+    if (!part) this.warnings.clear();
+    else if (text === null) this.warnings.delete(part);
+    else this.warnings.set(part, { text, isTotal });
+    const all = [...this.warnings.values()];
+    // `update` may move a text's elements into the page, so a text is shown only when it is new.
+    if (all.length === 0 || (text !== null && all[0]?.text === text)) update(this.alarm, text);
+    this.main.classList.toggle(
+      "stale",
+      all.some((warning) => warning.isTotal),
+    );
   }
 }

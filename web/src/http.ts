@@ -2,7 +2,8 @@
 
 import type { Problem } from "../generated/documents";
 
-const TIMEOUT_MS = 8000;
+// The server gives up on a node after at most 9 s, and its answer then says which node is silent.
+const TIMEOUT_MS = 12000;
 
 export class RequestError extends Error {
   constructor(

@@ -17,6 +17,18 @@ constexpr double kMinWatts = 5;
 
 const std::string& UuidOf(const GpuHealthRecord& record) { return record.identity.uuid; }
 
+/// Whether a fault hides the GPU, so that the absence of its other findings proves nothing.
+bool IsOutOfSight(const Gpu& gpu) {
+  return gpu.health >= Health::kUnresponsive || (gpu.health == Health::kFailed && !IsUp(gpu));
+}
+
+/// Returns the reason for a finding that has ended without a reset, a reboot or a command.
+std::string_view HowItEndedByItself(const HealthReason& finding) {
+  if (IsRepairFinding(finding.code)) return "the state of its repair has changed";
+  return finding.severity >= Health::kUnresponsive ? "the GPU answers again"
+                                                   : "the checks no longer find it";
+}
+
 }  // namespace
 
 HealthMonitor::HealthMonitor(NodeHealthRecord stored, const std::string& boot_id,
@@ -111,6 +123,10 @@ std::vector<Event> HealthMonitor::Annotate(Node& node) {
   });
   forgotten_.clear();
   if (node_monitor_.Annotate(node, policy_.clear_after, record_.host, events)) changed_ = true;
+  for (Event& event : events) {
+    if (event.kind == EventKind::kCleared && event.detail.empty())
+      event.detail = HowItEndedByItself(event.reason);
+  }
   changed_ = changed_ || !events.empty();
   return events;
 }
@@ -124,7 +140,9 @@ void HealthMonitor::AnnotateGpu(const ErrorReports::Round& round, Gpu& gpu) {
   GpuHealthRecord::ThisBoot& boot = record.boot;
   const auto reset_by = std::min(DetectReset(gpu, record), *first_round_at_);
   std::erase_if(boot.held_findings, [&](const HeldFinding& finding) {
-    return finding.clears_at && *finding.clears_at <= node.taken_at;
+    if (!finding.clears_at || *finding.clears_at > node.taken_at) return false;
+    how_ended_[gpu.identity.uuid][finding.reason.code] = "it has not happened again";
+    return true;
   });
   const std::string_view how_mended = reports_.ApplyToGpu(round, gpu, reset_by, record);
   if (!how_mended.empty()) how_cleared_.try_emplace(gpu.identity.uuid, how_mended);
@@ -295,11 +313,26 @@ std::chrono::nanoseconds HealthMonitor::DetectReset(const Gpu& gpu, GpuHealthRec
 
 void HealthMonitor::AddChangeEvents(const Node& node, Gpu& gpu, GpuHealthRecord& record,
                                     std::vector<Event>& events) {
-  const auto how = how_cleared_.extract(gpu.identity.uuid);
+  const std::string& uuid = gpu.identity.uuid;
+  const auto how = how_cleared_.extract(uuid);
+  auto how_ended = how_ended_.extract(uuid);
+  const std::vector<HealthReason> before = record.raised_findings;
   for (Event& event : ChangeEvents({&gpu.reasons, &gpu.notices}, record.raised_findings, node.time,
                                    how ? how.mapped() : "")) {
+    const std::string& code = event.reason.code;
+    const bool is_cleared = event.kind == EventKind::kCleared;
+    if (is_cleared && how_ended && how_ended.mapped().contains(code))
+      event.detail = how_ended.mapped().at(code);
+    if (is_cleared && IsOutOfSight(gpu)) {
+      // A repair's finding is no fault, and must not outlast the repair.
+      changed_ = changed_ || IsRepairFinding(code);
+      if (IsRepairFinding(code)) continue;
+      record.raised_findings.push_back(*std::ranges::find(before, code, &HealthReason::code));
+      if (!event.detail.empty()) how_ended_[uuid][code] = event.detail;
+      continue;
+    }
     event.index = gpu.index;
-    event.uuid = gpu.identity.uuid;
+    event.uuid = uuid;
     events.push_back(std::move(event));
   }
 }

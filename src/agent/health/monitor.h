@@ -100,6 +100,7 @@ class HealthMonitor {
   /// Clears the GPU's findings if it has just been reset. Returns a time since boot before which
   /// its errors are known to predate a reset, or 0.
   std::chrono::nanoseconds DetectReset(const Gpu& gpu, GpuHealthRecord& record);
+  /// While the GPU cannot be read, a finding that has gone stays raised, and has no event yet.
   void AddChangeEvents(const Node& node, Gpu& gpu, GpuHealthRecord& record,
                        std::vector<Event>& events);
 
@@ -113,6 +114,8 @@ class HealthMonitor {
   std::map<std::string, std::string> how_cleared_;       // The key is the GPU's UUID.
   std::map<std::string, CardFaults> faults_elsewhere_;   // The key is the GPU's UUID.
   std::map<std::string, HealthReason> repair_findings_;  // The key is the GPU's UUID.
+  // Why each finding that still awaits its `kCleared` event has ended, by UUID and then by code.
+  std::map<std::string, std::map<std::string, std::string>> how_ended_;
   std::vector<std::string> forgotten_;
   WallTime annotated_at_;
   std::optional<std::chrono::nanoseconds> first_round_at_;

@@ -4,6 +4,7 @@
 #include "agent/history/kernel_quote.h"
 #include "agent/history/schema.h"
 #include "base/log.h"
+#include "control/event_text.h"
 #include "usage/meter.h"
 #include "wire/records/records.h"
 
@@ -22,7 +23,7 @@ constexpr std::size_t kMaxRecordBytes = wire::kMaxFleetMessageBytes * 3 / 4;
 Event WithoutProcess(Event event) {
   event.process.reset();
   event.job_uid.reset();
-  event.detail.clear();
+  event.detail = AnonymousDetailOf(event);
   return event;
 }
 
@@ -53,7 +54,8 @@ Exported ExportUsage(std::string_view bytes, bool with_user_names) {
 Exported ExportEvent(std::string_view bytes) {
   return wire::DecodeRecord<Event>(bytes).transform([](const Event& event) {
     Event exported = WithoutProcess(event);
-    exported.detail = KernelQuoteOf(event);  // A vendor asks for it when a card is returned.
+    // A vendor asks for the kernel's line when a card is returned.
+    if (event.kind != EventKind::kCleared) exported.detail = KernelQuoteOf(event);
     return wire::Encode(exported);
   });
 }

@@ -4,6 +4,7 @@
 
 #include "api/response.h"
 #include "config/privacy.h"
+#include "control/event_text.h"
 #include "model/process_list.h"
 
 namespace gpuward::agent {
@@ -35,7 +36,7 @@ Event CallerAccess::Redacted(Event event) const {
   event.process_withheld = uid_ && owner;
   event.process.reset();
   const bool quotes_kernel = event.kind == EventKind::kXid || event.kind == EventKind::kKernel;
-  if (quotes_kernel || !uid_) event.detail.clear();
+  if (quotes_kernel || !uid_) event.detail = AnonymousDetailOf(event);
   return event;
 }
 

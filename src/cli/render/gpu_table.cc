@@ -6,6 +6,7 @@
 #include "base/text/unicode.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "control/node_advice.h"
 #include "model/process_list.h"
 
 namespace gpuward::cli {
@@ -52,7 +53,7 @@ std::string OmittedRowsNote(std::string_view what, const Terminal& terminal) {
          '\n';
 }
 
-std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
+std::string GpuTable(std::span<const Gpu> gpus, const DrainStatus& drain, const Terminal& terminal,
                      std::span<const Metric> metrics, bool with_partitions) {
   std::vector<TableColumn> columns{
       {"GPU", true}, {"NAME", false, 2, 16}, {"HEALTH"}, {"STATE", false, 6}};
@@ -77,7 +78,7 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
     add({{ShowIndex(gpu)},
          {ShortName(gpu.identity.name)},
          {std::string(EnumName(gpu.health)), StyleOf(gpu.health)},
-         {std::string(EnumName(gpu.allocation))}},
+         {std::string(StateOf(gpu.allocation, drain))}},
         gpu.sample.readings, DeviceLevel::kGpu);
     if (!with_partitions) continue;
     for (const Partition& partition : gpu.sample.partitions) {
@@ -85,7 +86,7 @@ std::string GpuTable(std::span<const Gpu> gpus, const Terminal& terminal,
            {fmt::format(" {} {}", ShortName(partition.uuid, partition.gpu_instance),
                         partition.profile)},
            {},
-           {std::string(EnumName(partition.allocation))}},
+           {std::string(StateOf(partition.allocation, drain))}},
           partition.readings, DeviceLevel::kPartition);
     }
     for (int number = 0; const Tile& tile : gpu.sample.tiles) {
@@ -240,18 +241,26 @@ std::string NodeHeading(const Node& node, const Terminal& terminal) {
   return terminal.Wrap(title, node.simulation.empty() ? TextStyle::kNone : TextStyle::kYellow);
 }
 
+std::string DrainNote(const Node& node, const Terminal& terminal) {
+  const std::optional<DrainNotice> drain = DrainNoticeOf(node.drain, node.name);
+  if (!drain) return {};
+  return terminal.Wrap("Node: " + drain->message, TextStyle::kYellow) +
+         terminal.Wrap("  " + drain->action, TextStyle::kDim);
+}
+
 std::string RenderGpuList(const Node& node, const Terminal& terminal,
                           std::span<const Metric> metrics) {
   const std::string heading = NodeHeading(node, terminal);
-  const std::string notes =
-      Footnotes(node, terminal, metrics.empty()) + FindingNotes(node, terminal);
+  const std::string notes = Footnotes(node, terminal, metrics.empty()) +
+                            FindingNotes(node, terminal) + DrainNote(node, terminal);
   if (node.gpus.empty()) return heading + terminal.Wrap("No GPU to show.") + notes;
 
   const std::size_t max_lines = terminal.rows - 1;  // The prompt takes a line.
   const bool partitioned = std::ranges::any_of(node.gpus, HasPartitionsOrTiles);
-  std::string text = heading + GpuTable(node.gpus, terminal, metrics, partitioned) + notes;
+  std::string text =
+      heading + GpuTable(node.gpus, node.drain, terminal, metrics, partitioned) + notes;
   if (CountLines(text) >= max_lines && partitioned) {
-    text = heading + GpuTable(node.gpus, terminal, metrics, false) + notes +
+    text = heading + GpuTable(node.gpus, node.drain, terminal, metrics, false) + notes +
            OmittedRowsNote(
                std::ranges::all_of(node.gpus, [](auto& gpu) { return gpu.sample.tiles.empty(); })
                    ? "Partitions"
@@ -273,7 +282,7 @@ std::string RenderGpuList(const Node& node, const Terminal& terminal,
     shown.erase(std::prev(healthiest.base()));
   }
   const std::size_t hidden = node.gpus.size() - shown.size();
-  return heading + GpuTable(shown, terminal, metrics, false) +
+  return heading + GpuTable(shown, node.drain, terminal, metrics, false) +
          OmittedRowsNote(hidden > 0 ? fmt::format("{} more GPUs", hidden) : "More", terminal);
 }
 

@@ -13,6 +13,9 @@ namespace gpuward::cli {
 /// Returns a line with the node's name and drivers, which also says whether the node is simulated.
 std::string NodeHeading(const Node& node, const Terminal& terminal);
 
+/// Says why the node is drained and how to resume it. Returns an empty string if it is in service.
+std::string DrainNote(const Node& node, const Terminal& terminal);
+
 /// If the terminal is too short, this leaves out processes, then partitions, then healthy GPUs. If
 /// `metrics` is not empty, it replaces the default columns of readings.
 std::string RenderGpuList(const Node& node, const Terminal& terminal,

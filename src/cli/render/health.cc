@@ -50,6 +50,7 @@ std::string HealthText(const Node& node) {
     text += Findings(DisplayName(gpu), gpu.reasons, terminal);
     text += Findings(DisplayName(gpu), gpu.notices, terminal);
   }
+  text += DrainNote(node, terminal);
   for (const DriverStatus& driver : BadDriversWithoutFinding(node))
     text += terminal.Wrap("The " + DescribeDriver(driver), TextStyle::kYellow);
   if (!node.agent.store_error.empty())

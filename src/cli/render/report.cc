@@ -10,6 +10,7 @@
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "control/event_text.h"
 #include "model/host_ranges.h"
 #include "usage/meter.h"
 
@@ -297,14 +298,16 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
   return text + faults + ShowConclusion(ConclusionOf(job.parts), terminal);
 }
 
-std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix) {
+namespace {
+
+std::string ShowEventOf(std::string_view subject, const Event& event, const Terminal& terminal,
+                        std::string_view prefix) {
   const bool cleared = event.kind == EventKind::kCleared || event.kind == EventKind::kJobCleared;
   const Health severity = event.reason.severity;
   std::string_view what = severity == Health::kOk ? "notice" : EnumName(severity);
   if (cleared) what = "cleared";
-  std::string line =
-      fmt::format("{}{}  {}  {}  {}", prefix, FormatLocalTime(event.reason.since),
-                  event.uuid.empty() ? "Node" : SubjectOf(event), what, event.reason.message);
+  std::string line = fmt::format("{}{}  {}  {}  {}", prefix, FormatLocalTime(event.reason.since),
+                                 subject, what, event.reason.message);
   if (event.process)
     line += fmt::format(" (PID {}{})", event.process->pid,
                         event.process->name.empty() ? "" : ", " + event.process->name);
@@ -315,10 +318,14 @@ std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_
                        cleared || severity == Health::kOk ? TextStyle::kNone : StyleOf(severity));
 }
 
-std::string ShowEvent(const Node& node, Event event, const Terminal& terminal) {
-  const Gpu* gpu = FindGpu(node.gpus, event.uuid);
-  event.index = gpu ? gpu->index : std::nullopt;
-  return ShowEvent(event, terminal);
+}  // namespace
+
+std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix) {
+  return ShowEventOf(event.uuid.empty() ? "Node" : SubjectOf(event), event, terminal, prefix);
+}
+
+std::string ShowEvent(const Node& node, const Event& event, const Terminal& terminal) {
+  return ShowEventOf(CurrentSubjectOf(event, node), event, terminal, "");
 }
 
 std::string DescribeIncomplete(std::string_view what, std::string_view store_error) {

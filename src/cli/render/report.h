@@ -29,7 +29,7 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal);
 std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix = {});
 /// Shows the GPU's current index instead of the recorded one, because the user's next command will
 /// use the current index.
-std::string ShowEvent(const Node& node, Event event, const Terminal& terminal);
+std::string ShowEvent(const Node& node, const Event& event, const Terminal& terminal);
 
 /// Returns the message for an answer whose stored `what`, such as "events", could not all be read.
 std::string DescribeIncomplete(std::string_view what, std::string_view store_error);

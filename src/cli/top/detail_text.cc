@@ -7,6 +7,7 @@
 #include "cli/render/units.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
+#include "control/node_advice.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -139,9 +140,9 @@ std::vector<StyledLine> DetailText(const Node& node, const DeviceRow& device, in
   DetailBuilder details(width);
   AddHealth(details, gpu);
   if (IsUp(gpu)) {
-    std::string state =
-        fmt::format("{}, {}", EnumName(gpu.health),
-                    EnumName(device.partition ? device.partition->allocation : gpu.allocation));
+    std::string state = fmt::format(
+        "{}, {}", EnumName(gpu.health),
+        StateOf(device.partition ? device.partition->allocation : gpu.allocation, node.drain));
     if (gpu.sample.compute_mode)
       state.append(", compute mode ").append(EnumName(*gpu.sample.compute_mode));
     details.AddField("state", state + (gpu.sample.suspended ? ", asleep" : ""));

@@ -8,6 +8,7 @@
 #include "cli/top/charts.h"
 #include "cli/top/node_filter.h"
 #include "cli/top/panes.h"
+#include "control/node_advice.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -163,7 +164,8 @@ void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState&
       rule, node.name,
       ScrollWindow(rows.size(), 0, area.height - 1).Describe() + " GPUs, as last reported");
   if (!rows.empty())
-    DrawGpuTable(canvas, area, {.rows = rows, .stale = stale, .live = false}, data, view);
+    DrawGpuTable(canvas, area,
+                 {.rows = rows, .stale = stale, .live = false, .drain = DrainOf(node)}, data, view);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "cli/render/units.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
+#include "control/node_advice.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -100,8 +101,9 @@ void DrawIdentity(Canvas& canvas, const ColumnLayout& columns, int y, const GpuT
   }
   canvas.Write(name, row.Name(name.width), style);
   if (row.tile < 0 && !table.stale)
-    columns.Write(canvas, kState, y,
-                  EnumName(row.partition ? row.partition->allocation : row.gpu->allocation));
+    columns.Write(
+        canvas, kState, y,
+        StateOf(row.partition ? row.partition->allocation : row.gpu->allocation, table.drain));
 }
 
 void DrawParts(Canvas& canvas, Area area, const Gpu& gpu) {

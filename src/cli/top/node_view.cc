@@ -4,6 +4,7 @@
 
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
+#include "control/node_advice.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -46,6 +47,8 @@ std::vector<FindingLine> FindingsOf(const Node& node) {
       findings.emplace_back(fmt::format("{} driver: {}", EnumName(driver.vendor), driver.message),
                             Colour::kYellow);
   }
+  if (const auto drain = DrainNoticeOf(node.drain, node.name))
+    findings.emplace_back("Node: " + drain->message, Colour::kYellow);
   return findings;
 }
 
@@ -65,6 +68,7 @@ void DrawGpus(Canvas& canvas, Area& area, const TopData& data, const ViewState& 
               const NodeLayout& layout) {
   const std::span<const DeviceRow> all = layout.devices;
   GpuTable table{all, view.gpus.cursor, !view.on_processes, layout.folded, data.NodeIsStale()};
+  if (data.node) table.drain = data.node->drain;
   const Area rule = area.TakeTop(1);
   ScrollWindow window(all.size(), view.gpus.cursor_index, layout.max_lines - kHeadings);
   if (all.empty()) {

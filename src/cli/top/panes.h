@@ -35,6 +35,7 @@ struct GpuTable {
   bool folded = false;
   bool stale = false;
   bool live = true;  ///< False if the rows come from a node's report to the fleet's server.
+  DrainStatus drain = {};
 };
 /// Draws the headings, and a line for each row.
 void DrawGpuTable(Canvas& canvas, Area area, const GpuTable& table, const TopData& data,

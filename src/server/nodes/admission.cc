@@ -152,7 +152,7 @@ net::AwaitCallback<bool> NodeConnections::HolderAnswers(const std::string& name)
     const auto on_result = [this, id, finish_after](const wire::NodeQueryResult& result) {
       if (challenge_timers_.contains(id)) finish_after(0s, result.status == 200);
     };
-    const wire::NodeQuery query{.route = "/healthz"};
+    const wire::NodeQuery query{.route = std::string(kLivenessRoute)};
     IsAdmitted(name) ? Ask(name, query, on_result)
                      : environment_.AskOtherReplica(*registry_.All().at(name), query, on_result);
   });

@@ -5,6 +5,7 @@
 
 #include "api/response.h"
 #include "base/log.h"
+#include "control/node_advice.h"
 #include "model/card.h"
 #include "model/holders.h"
 #include "server/nodes/host_check.h"
@@ -35,6 +36,14 @@ constexpr nanoseconds kMaxProgressPeriod = 5min;
 Receipt UnknownOutcome(const std::string& name, const Command& command, ErrorCode code,
                        std::string_view why) {
   return {name, command, Outcome::kUnknown, Error{code, fmt::format("{} {}", name, why)}};
+}
+
+NodeQueryResult SilentNodeProblem(const std::string& name, nanoseconds silence) {
+  const net::HttpResponse problem = api::ProblemResponse(Error{
+      ErrorCode::kTimedOut,
+      fmt::format("{} does not answer, and has sent nothing for {} s", name, silence / 1s),
+      "check whether the node hangs, its agent's process is stopped, or its network is down"});
+  return {0, problem.status, *problem.body};
 }
 
 }  // namespace
@@ -141,7 +150,9 @@ Result<> NodeConnections::HandleMessage(Session& session, wire::FromNode message
   const nanoseconds now = environment_.Now();
   session.node_clock = std::max(session.NodeClockAt(now), message.sent_at);
   session.heard_at = now;
-  if (message.stopping) return Fail("its agent was stopped");
+  session.unanswered_since.reset();
+  session.is_checking_liveness = false;
+  if (message.stopping) return Fail(std::string(kAgentStoppedReason));
   if (message.report) TRY(CheckReport(*message.report));
   if (!session.admitted) TRY(HandleCandidateMessage(session, message));
   if (message.report && session.admitted)
@@ -321,14 +332,36 @@ void NodeConnections::Ask(const std::string& name, wire::NodeQuery query, QueryC
   }
   Session& session = *sessions_.at(name);
   const std::int64_t id = query.request_id = ++last_request_id_;
-  const auto time_out = [&session, id] {
-    // The parts of the answer may still arrive, and must not count as a flood.
-    session.expected_replies += wire::kMaxAnswerBytes / wire::kAnswerPartBytes;
-    session.queries.extract(id).mapped().done(UnansweredQuery(ErrorCode::kTimedOut, session.name));
-  };
-  session.queries[id] = {std::move(done), environment_.After(kQueryTimeout, time_out)};
+  const nanoseconds now = environment_.Now();
+  if (!session.unanswered_since) session.unanswered_since = now;
+  if (query.route == kLivenessRoute) session.is_checking_liveness = true;
+  session.queries[id] = {std::move(done)};
+  WatchQuery(session, id, now);
   ++session.expected_replies;
   session.Send({.query = std::move(query)});
+}
+
+// A node that is only slow to read its records answers a liveness check at once. A frozen node does
+// not, and so its callers need not wait for the whole timeout.
+void NodeConnections::WatchQuery(Session& session, std::int64_t id, nanoseconds asked_at) {
+  session.queries.at(id).timeout = environment_.After(1s, [this, &session, id, asked_at] {
+    const nanoseconds now = environment_.Now();
+    const bool is_silent = now - session.unanswered_since.value_or(now) >= kSilentNodeTimeout;
+    if (is_silent || now - asked_at >= kQueryTimeout) {
+      // The parts of the answer may still arrive, and must not count as a flood.
+      session.expected_replies += wire::kMaxAnswerBytes / wire::kAnswerPartBytes;
+      session.queries.extract(id).mapped().done(
+          is_silent ? SilentNodeProblem(session.name, now - session.heard_at)
+                    : UnansweredQuery(ErrorCode::kTimedOut, session.name));
+      return;
+    }
+    if (session.unanswered_since && !std::exchange(session.is_checking_liveness, true)) {
+      ++session.expected_replies;
+      session.Send({.query = wire::NodeQuery{.request_id = ++last_request_id_,
+                                             .route = std::string(kLivenessRoute)}});
+    }
+    WatchQuery(session, id, asked_at);
+  });
 }
 
 void NodeConnections::TellCardFaults(const std::string& name, const CardFaults& card) {

@@ -21,6 +21,8 @@ inline constexpr std::chrono::seconds kAcceptTimeout{5};
 /// The time that an answer gets for its way back, on top of the request's own timeout.
 inline constexpr std::chrono::seconds kReplyTransitTime{1};
 inline constexpr std::chrono::seconds kQueryTimeout{8};
+/// A query fails sooner if its node has sent nothing at all for this long since it was first asked.
+inline constexpr std::chrono::seconds kSilentNodeTimeout{5};
 
 struct ConnectionSettings {
   std::chrono::nanoseconds report_interval;
@@ -68,6 +70,8 @@ class NodeConnections {
   struct Session;
   /// The sessions that are not admitted yet, by node name. A node's oldest session comes first.
   using Candidates = std::multimap<std::string, std::shared_ptr<Session>>;
+  /// An agent of any release answers this query without reading its disk.
+  static constexpr std::string_view kLivenessRoute = "/healthz";
   enum class Notify : bool { kNo, kYes };
 
   bool IsAdmitted(const std::string& name) const { return sessions_.contains(name); }
@@ -97,6 +101,8 @@ class NodeConnections {
   void StoreRecords(Session& session, wire::RecordBatch batch);
   net::Coroutine RenewCertificate(Session& session);
   void TimeOutCommandAfter(Session& session, const std::string& id, std::chrono::nanoseconds delay);
+  /// Looks at a query each second until it is answered, and fails it once it is overdue.
+  void WatchQuery(Session& session, std::int64_t id, std::chrono::nanoseconds asked_at);
   /// Destroys the session, and fails its pending commands and queries. `notify` says whether the
   /// node is sent the reason first.
   void Close(const Session& closing, std::string reason, Notify notify);

@@ -888,6 +888,7 @@ TEST_F(Queries, ThePartsOfAnAnswerAreJoined) {
 TEST_F(Queries, AQueryTimesOutAfterEightSecondsAndALateAnswerIsIgnored) {
   FakeAgent& agent = Connect();
   Ask();
+  agent.AnswerLastQuery("the start", true);
   environment.Advance(7999ms);
   EXPECT_EQ(answer.status, 0);
   environment.Advance(1ms);
@@ -896,6 +897,35 @@ TEST_F(Queries, AQueryTimesOutAfterEightSecondsAndALateAnswerIsIgnored) {
     agent.AnswerLastQuery(std::string(wire::kAnswerPartBytes, 'x'), part < 31);
   EXPECT_EQ(answer.status, 504);
   EXPECT_TRUE(agent.open);
+}
+
+TEST_F(Queries, ASilentNodeIsNamedAfterFiveSecondsAndThenAfterOne) {
+  FakeAgent& agent = Connect();
+  Ask();
+  environment.Advance(4999ms);
+  EXPECT_EQ(answer.status, 0);
+  environment.Advance(1ms);
+  EXPECT_EQ(answer.status, 504);
+  EXPECT_THAT(answer.body, HasSubstr("n1 does not answer, and has sent nothing for 5 s"));
+  Ask();
+  environment.Advance(1s);
+  EXPECT_THAT(answer.body, HasSubstr("has sent nothing for 6 s"));
+
+  agent.AnswerLastQuery("late");
+  Ask();
+  environment.Advance(4s);
+  EXPECT_EQ(answer.status, 0);
+}
+
+TEST_F(Queries, ASlowNodeThatAnswersTheLivenessCheckGetsTheWholeTimeout) {
+  FakeAgent& agent = Connect();
+  Ask();
+  environment.Advance(1s);
+  agent.AnswerLastQuery("ok");
+  environment.Advance(6999ms);
+  EXPECT_EQ(answer.status, 0);
+  environment.Advance(1ms);
+  EXPECT_THAT(answer.body, HasSubstr("n1 has not answered in time"));
 }
 
 TEST_F(Queries, AQueryFailsWhenTheNodeIsOrBecomesDisconnected) {

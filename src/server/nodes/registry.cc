@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/drain_reason.h"
+#include "control/node_advice.h"
 #include "server/nodes/host_check.h"
 
 namespace gpuward::server {
@@ -13,9 +14,7 @@ std::string WhyDrained(const NodeEntry& entry) {
   const DrainStatus& drain = entry.status.summary.drain;
   if (entry.spec.drain_reason || !IsDrainedAtScheduler(drain))
     return entry.spec.drain_reason.value_or("");
-  if (drain.scheduler_reason.empty())
-    return fmt::format("drained in {}", DisplayName(drain.scheduler));
-  return fmt::format("drained in {}: {}", DisplayName(drain.scheduler), drain.scheduler_reason);
+  return DescribeSchedulerDrain(drain);
 }
 
 void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liveness,
@@ -27,10 +26,10 @@ void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liv
     view.since = since;
   };
   if (entry.spec.revoked_at) {
-    set(NodeState::kDown, "the node has been revoked", entry.spec.revoked_at);
+    set(NodeState::kDown, std::string(kRevokedReason), entry.spec.revoked_at);
   } else if (status.replica.empty()) {
     set(NodeState::kUnknown,
-        entry.spec.key.empty() ? "it is declared, but has not joined"
+        entry.spec.key.empty() ? std::string(kNotJoinedReason)
                                : "the node has joined, but its agent has not connected",
         {});
   } else if (!status.connected) {
@@ -123,8 +122,10 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
   view.host_name = status.host.name;
   if (!entry.spec.key.empty()) view.refused_hosts = RecentRefusals(entry.spec.refused_hosts, now);
   SetState(view, entry, liveness, now);
-  if (!view.IsConnected() && !entry.spec.drain_reason.value_or("").empty())
-    view.problem = "drained: " + entry.spec.drain_reason.value_or("");
+  // The node may not have heard of the drain yet, or may be of a release that never does.
+  view.summary.drain.operator_reason = entry.spec.drain_reason.value_or("");
+  if (const std::string why = WhyDrained(entry); !view.IsConnected() && !why.empty())
+    view.problem = view.drained ? "drained: " + why : why;
   CountGpus(view, summary.gpus);
   if (view.IsConnected()) {
     SumUpHealthAndLoad(view, summary.gpus);

@@ -19,7 +19,7 @@ struct NodeConnections::Session {
   };
   struct PendingQuery {
     QueryCallback done;
-    TimerHandle timeout;
+    TimerHandle timeout = {};
     std::string body = {};  // The parts of the answer that have arrived.
   };
 
@@ -42,6 +42,9 @@ struct NodeConnections::Session {
   std::vector<std::string> foreign_gpus = {};
   std::int64_t number = 0;  // Becomes `NodeStatus::session`. It is 0 until the first report.
   Time heard_at{};
+  // When the first query after `heard_at` was sent, and whether a liveness check has followed it.
+  std::optional<Time> unanswered_since = {};
+  bool is_checking_liveness = false;
   Time node_clock{};  // The estimate of the node's clock at `heard_at`.
   RateLimiter message_limiter{400, 100};
   // How many replies the server has asked for. They do not count against `message_limiter`.

@@ -43,6 +43,8 @@ Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
                  .store_error = node->agent.store_error,
                  .kernel_log_error = node->agent.kernel_log_error,
                  .pci_scan_error = node->agent.pci_scan_error};
+  node->drain.by_operator = entry.spec.drain_reason.has_value();
+  node->drain.operator_reason = entry.spec.drain_reason.value_or("");
   ConvertToLocalClock(*node, SinceBoot());
   for (int number = static_cast<int>(node->gpus.size());
        entry.spec.declared && number < entry.spec.declared->gpus; ++number) {
@@ -83,11 +85,13 @@ wire::NodeQuery QueryWith(const ServerRequest& request, std::string_view route,
   return {.route = std::string(route), .parameters = api::QueryOf(parameters)};
 }
 
-/// Returns a node that has only what the heading of a document needs.
+/// Returns a node that has only what the heading of a document needs, and its GPUs' identities.
 Node HeadingOf(const NodeEntry& entry) {
-  return {.name = entry.name,
-          .simulation = entry.status.summary.simulated ? "simulated" : "",
-          .time = std::chrono::system_clock::now()};
+  Node node{.name = entry.name,
+            .simulation = entry.status.summary.simulated ? "simulated" : "",
+            .time = std::chrono::system_clock::now()};
+  for (const GpuSummary& gpu : entry.status.summary.gpus) node.gpus.push_back(gpu.AsGpu());
+  return node;
 }
 
 /// Whether the node itself never answered, as opposed to answering with an error.

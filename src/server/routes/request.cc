@@ -2,6 +2,8 @@
 
 #include "base/system/random.h"
 #include "base/text/strings.h"
+#include "control/event_text.h"
+#include "control/node_advice.h"
 #include "model/holders.h"
 
 namespace gpuward::server {
@@ -46,16 +48,18 @@ void AsyncResponse::promise_type::return_value(Result<net::HttpResponse> result)
 
 Event WithoutDetails(Event event) {
   event.process.reset();
-  event.detail.clear();
+  event.detail = AnonymousDetailOf(event);
   return event;
 }
 
 Result<> CheckConnected(const NodeView& node) {
   if (node.IsConnected()) return {};
+  const std::string advice(ReconnectAdviceFor(node));
   if (node.state == NodeState::kDown)
-    return Fail(ErrorCode::kNodeDown, fmt::format("{} is down: {}", node.name, node.reason));
+    return Fail(ErrorCode::kNodeDown, fmt::format("{} is down: {}", node.name, node.reason),
+                advice);
   return Fail(ErrorCode::kNodeStateUnknown,
-              fmt::format("the state of {} is unknown: {}", node.name, node.reason));
+              fmt::format("the state of {} is unknown: {}", node.name, node.reason), advice);
 }
 
 }  // namespace gpuward::server

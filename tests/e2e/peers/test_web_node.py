@@ -1,9 +1,10 @@
-"""The agent's page and the reports, in Chromium."""
+"""A node's views, on the agent's page and through the server, and the reports, in Chromium."""
 
 import gzip
 import http.server
 import json
 import re
+import signal
 import threading
 
 import pytest
@@ -38,6 +39,16 @@ def page(node, browser):
     return visit
 
 
+def open_through(server, browser, path):
+    browser.open(f"https://127.0.0.1:{server.port}/#/{path}")
+    browser.find("#token").send_keys(server.token("viewer"), Keys.ENTER)
+
+
+def as_shown(sentence):
+    """The page capitalises a sentence of the API, and sets its commands without backticks."""
+    return sentence[1:].replace("`", "")
+
+
 def spike(node, size="70GiB"):
     for each in (size, "8GiB"):
         node.sim("set", "--gpu", "0", f"memory_used_bytes={each}")
@@ -51,7 +62,7 @@ def test_cards_show_values_and_say_why_one_is_missing(node, page):
     assert "Power\nnot permitted" in browser.sees("GPU 1", ".card")
     assert len(browser.texts(".bar.absent")) == 1
     assert browser.texts("h1") == ["gpu01simulated"]
-    assert browser.sees("<img src=x>", "tr").split("\t")[-1] == "8 GiB"
+    assert "\t8 GiB\t" in browser.sees("<img src=x>", "tr")
     browser.assert_markup_was_text()
 
     browser.hover(".card [data-metric=utilization_ratio]")
@@ -122,10 +133,14 @@ def test_a_gpu_fails_and_then_the_agent_ends_while_the_page_is_open(node, page):
 
     node.env["GPUWARD_LISTEN"] = f"127.0.0.1:{node.port}"
     node.stop()
-    browser.sees("The agent does not answer", "[role=alert]")
+    alarm = browser.sees("The agent does not answer, and last did at", "[role=alert]")
+    assert "Check that gpuward agent is running" in alarm
     assert browser.texts("main.stale")
+    browser.click("GPUs")
+    browser.sees("37%", "main.stale .card")
+    browser.sees("The data on this page is from", "[role=alert]")
     node.restart()
-    until(lambda: not browser.texts("main.stale, [role=alert]"))
+    until(lambda: not browser.texts("main.stale, .alarm"))
 
 
 def test_a_job_full_of_markup_is_text_on_the_page_and_in_its_report(node, page):
@@ -269,3 +284,130 @@ def test_no_other_site_can_read_the_agent(node, page):
     # A name of its own that it has pointed at the loopback address.
     browser.open(f"http://other.test:{node.port}/v1/gpus")
     assert "Test card" not in browser.sees("foreign_host")
+
+
+def test_a_lost_card_keeps_its_own_name_and_is_not_cleared(fleet, browser):
+    server = fleet.add_server()
+    node = fleet.add_node("gpu01", STEADY, listen="127.0.0.1:0")
+    lost, other = (gpu["uuid"] for gpu in node.gpus())
+    node.sim("xid", "48", "--gpu", "1")
+    until(lambda: node.codes(1) == ["xid_48"])
+    node.run("health", "clear", "--gpu", "1")
+    node.sim("xid", "79", "--gpu", "0")
+    node.gpus_when_health_is("lost", "ok")
+    node.sim("fault", "vanish", "--gpu", "0")
+    until(lambda: [(g["uuid"], g["index"]) for g in node.gpus()] == [(other, 0), (lost, None)])
+    assert [event["uuid"] for event in node.events() if event["kind"] == "cleared"] == [other]
+    assert f"{lost}  failed  Xid 79" in " ".join(node.run("events").stdout.splitlines())
+
+    def shows_the_events():
+        assert lost in browser.sees("Xid 79", "tr")
+        cleared = browser.sees("has cleared it", "tr")
+        assert "GPU 0" in cleared
+        assert [row for row in browser.texts("tr") if "cleared" in row] == [cleared]
+        browser.click(lost)
+        assert lost in browser.sees("no longer lists the GPU", ".card[aria-current]")
+        return cleared
+
+    browser.open(f"http://127.0.0.1:{node.port}/#/events")
+    shows_the_events()
+    open_through(server, browser, "nodes/gpu01/events")
+    browser.find(f"td a[href='#/cards/{lost}']")
+    assert "an operator has cleared it" in shows_the_events()
+
+    until(lambda: "Xid 79" in server.run("card", lost).stdout)
+    node.stop()
+    server.await_state("gpu01", "down")
+    browser.click("Events")
+    browser.sees("From the records that the node had sent")
+    assert lost in browser.sees("Xid 79", "tr")
+    browser.sees("an operator has cleared it", "tr")
+
+
+def test_a_drained_node_says_so_while_it_is_up_silent_and_down(fleet, browser):
+    server = fleet.add_server(interval="60s")
+    node = fleet.add_node("gpu01", STEADY, listen="127.0.0.1:0")
+    server.run("nodes", "drain", "gpu01", "--reason", MARKUP)
+    drain = until(lambda: node.api()["drain"])
+    assert MARKUP in drain["message"]
+    assert "gpuward nodes resume gpu01" in drain["action"]
+    assert [gpu["allocation"] for gpu in node.gpus()] == ["shared", "unallocated"]
+
+    def prints(text, *command, by=server, status=0):
+        done = by.run(*command, status=status)
+        assert text in " ".join((done.stdout + done.stderr).split())
+
+    def shows_the_drain():
+        assert as_shown(drain["action"]) in browser.sees(as_shown(drain["message"]), ".drain")
+        browser.assert_markup_was_text()
+
+    def shows_it_on_each_view():
+        browser.sees("drained", ".card .state")
+        assert browser.texts(".card .state") == ["shared", "drained"]
+        shows_the_drain()
+        browser.click("Events")
+        browser.sees("No events")
+        shows_the_drain()
+        browser.click("GPUs")
+
+    prints(drain["message"], "list", by=node)
+    prints(drain["action"], "health", by=node)
+    prints("ok drained", "list", "--node=gpu01")
+    browser.open(f"http://127.0.0.1:{node.port}/")
+    shows_it_on_each_view()
+    open_through(server, browser, "nodes/gpu01")
+    shows_it_on_each_view()
+
+    node.agent.send_signal(signal.SIGSTOP)
+    browser.sees("gpu01 does not answer, and has sent nothing for", ".absence")
+    browser.sees("Test card", "[aria-label='Last known GPUs'] tr")
+    assert "The server does not answer" not in browser.texts("body")[0]
+    prints("gpu01 does not answer", "list", "--node=gpu01", status=1)
+    node.agent.send_signal(signal.SIGCONT)
+    browser.sees("37%", ".card")
+
+    node.stop()
+    down = server.await_state("gpu01", "down")
+    assert down["drain"] == drain
+    absence = browser.sees("gpu01 is down: its agent was stopped", ".absence")
+    assert "Since" in absence
+    assert as_shown(down["action"]) in absence
+    until(lambda: len(browser.texts("[aria-label='Last known GPUs'] tbody tr")) == 2)
+    shows_the_drain()
+    prints(down["action"], "nodes")
+    prints(drain["action"], "nodes")
+    prints(down["action"], "list", "--node=gpu01", status=1)
+    server.run("nodes", "resume", "gpu01")
+    until(lambda: not browser.texts(".drain"))
+
+    server.run("nodes", "declare", "gpu02", "--gpus=2")
+    browser.open(f"https://127.0.0.1:{server.port}/#/nodes/gpu02")
+    browser.sees("Run gpuward join on the node", ".absence")
+    browser.sees("never reported its GPUs")
+    browser.open(f"https://127.0.0.1:{server.port}/#/nodes/gpu03")
+    browser.sees("There is no node")
+
+
+def test_a_card_shows_a_fans_rpm_idle_times_and_a_repair(node, page):
+    browser = page("""
+gpus:
+  - {values: {utilization_ratio: 0, throttle_mask: 32}}
+  - {values: {utilization_ratio: 0.9}, processes: [{name: worker}]}
+  - {kernel_driver: amdgpu, values: {fan_speed_ratio: not_supported, fan_speed_rpm: 1234}}
+""")
+    assert "Fan\n1234 rpm" in browser.sees("GPU 2", ".card")
+    assert "slowed by heat" in browser.sees("GPU 0", ".card")
+    sleeper = node.spawn(["sleep", "1000"])
+    node.sim("add-process", "--gpu=0", f"--pid={sleeper.pid}")
+    until(lambda: re.search(r"\t>?[1-9]\d* s$", browser.sees(str(sleeper.pid), "tr")))
+    browser.sees("idle ", ".card:nth-child(1) .owners")
+    browser.sees("busy", ".card:nth-child(2) .owners")
+    assert browser.sees("worker", "tr").endswith("\tbusy")
+
+    node.sim("xid", "48", "--gpu=0")
+    until(lambda: "xid_48" in node.codes())
+    node.run("repair", "--gpu=0", "--no-wait")
+    shown = browser.sees("Repair: awaiting jobs", ".card:nth-child(1) .repair")
+    assert as_shown(node.api("/v1/repairs")["repairs"][0]["message"]) in shown
+    node.run("repair", "cancel", "--gpu=0")
+    until(lambda: not browser.texts(".repair"))

@@ -5,17 +5,22 @@ import {
   duration,
   gpuName,
   timeText,
-  ownerName,
   partitionName,
+  percent,
   quantity,
   words,
   sentence,
 } from "../format";
 import { metricLabel } from "../tooltips";
 import { advice, badge, bar, command, empty, toneOf } from "../widgets";
+import { type ReportedGpu, holders } from "./holders";
+import { cardLifeLink } from "./notices";
 import type { Gpu, Gpus, Readings, Finding } from "../../generated/documents";
 
+type Repair = NonNullable<Gpu["repair"]>;
+
 const NOTABLE_AGE_SECONDS = 5;
+const THERMAL_THROTTLES = ["throttle_thermal_active", "throttle_hardware_thermal_active"];
 // Matches a PCI database name such as "AMD Navi 32 [Radeon RX 7800 XT]", to drop the chip's name.
 const CHIP = /^(\S+) .*\[(.+)\]$/;
 
@@ -50,6 +55,7 @@ function gauge(of: Readings, label: string, key: string, limit?: string): HTMLEl
 
 function facts(gpu: Gpu): HTMLElement {
   const temperature = firstAvailable(gpu, "temperature_celsius", "hotspot_temperature_celsius");
+  const fan = firstAvailable(gpu, "fan_speed_ratio", "fan_speed_rpm");
   const fact = (label: string, key: string) =>
     h("div", {}, metricLabel(key, label), h("div", {}, value(gpu, key)));
   return h(
@@ -58,11 +64,11 @@ function facts(gpu: Gpu): HTMLElement {
     fact(temperature.startsWith("hotspot") ? "Hot spot" : "Temperature", temperature),
     fact("Clock", "core_clock_hertz"),
     "sm_active_ratio" in gpu.metrics && fact("SM activity", "sm_active_ratio"),
-    "fan_speed_ratio" in gpu.metrics && fact("Fan", "fan_speed_ratio"),
+    fan in gpu.metrics && fact("Fan", fan),
   );
 }
 
-function part(label: string, readings: Readings): Child {
+function part(label: Child, readings: Readings): Child {
   const use = firstAvailable(readings, "utilization_ratio", "engine_active_ratio");
   const memory = ["memory_used_bytes", "memory_total_bytes"] as const;
   return [
@@ -93,14 +99,34 @@ function finding({ severity, message, action, since }: Finding): HTMLElement {
   );
 }
 
+function repair({ step, remedy, step_since, message, action }: Repair): HTMLElement {
+  return h(
+    "div",
+    "finding warning repair",
+    h("b", {}, `Repair: ${words(step)}`),
+    h("div", "quiet", `Since ${timeText(step_since)} · remedy: ${remedy}`),
+    message && h("div", {}, advice(message)),
+    action && h("div", {}, advice(action)),
+  );
+}
+
 function allReadings(gpu: Gpu): HTMLElement {
   const keys = [
     ...Object.keys(gpu.metrics),
     ...Object.keys(gpu.missing).filter((key) => gpu.missing[key] !== "not_supported"),
   ];
-  const rows = keys
-    .sort()
-    .map((key) => [h("dt", {}, metricLabel(key, key)), h("dd", {}, value(gpu, key))]);
+  const row = (term: Child, text: Child) => [h("dt", {}, term), h("dd", {}, text)];
+  const rows = [
+    keys.sort().map((key) => row(metricLabel(key, key), value(gpu, key))),
+    gpu.engines.map(({ kind, instance, tile, utilization_ratio }) =>
+      row(
+        [words(kind), " engine ", instance, tile !== null && ` on tile ${tile}`],
+        percent(utilization_ratio),
+      ),
+    ),
+    gpu.compute_mode && row("compute_mode", gpu.compute_mode),
+    Object.entries(gpu.attributes).map(([key, text]) => row(key, text)),
+  ];
   return h(
     "details",
     {},
@@ -110,46 +136,71 @@ function allReadings(gpu: Gpu): HTMLElement {
   );
 }
 
-function card(gpu: Gpu): HTMLElement {
-  const owners = new Set(
-    [...gpu.claims.map(({ owner }) => owner), ...gpu.processes.flatMap(({ owners }) => owners)].map(
-      ownerName,
-    ),
+export interface CardOptions {
+  /** The UUID of the GPU that a link has led to. */
+  chosen?: string;
+  /** The GPUs in the node's last report to its server. The agent's page has none. */
+  reported?: ReportedGpu[];
+}
+
+function card(gpu: Gpu, { chosen, reported }: CardOptions): HTMLElement {
+  const isHot = THERMAL_THROTTLES.some((key) => gpu.metrics[key]);
+  // The repair's own box says more than this finding does.
+  const findings = [...gpu.reasons, ...gpu.notices].filter(
+    ({ code }) => code !== "in_repair" || !gpu.repair,
   );
   const age = gpu.age_seconds ?? 0;
   const parts = [
-    ...gpu.partitions.map((each) => part(partitionName(each), each)),
+    ...gpu.partitions.map((each) =>
+      part([partitionName(each), h("div", "quiet", each.state)], each),
+    ),
     ...gpu.tiles.map((each) => part(`tile ${each.tile}`, each)),
   ];
   return h(
     "article",
-    { class: `panel card ${toneOf(gpu.health)}`, "data-uuid": gpu.uuid },
+    {
+      class: `panel card ${toneOf(gpu.health)}`,
+      "data-uuid": gpu.uuid,
+      "aria-current": gpu.uuid === chosen && "true",
+    },
     h(
       "h3",
       {},
-      gpuName(gpu),
+      gpu.index === null ? h("span", "uuid", gpu.uuid) : gpuName(gpu),
       badge(gpu.health, toneOf(gpu.health)),
       gpu.suspended && badge("asleep", "quiet"),
+      isHot && badge("slowed by heat", "warning"),
       age > NOTABLE_AGE_SECONDS && badge(`read ${duration(age)} ago`, "quiet"),
-      h("span", "quiet state", gpu.allocation),
+      h("span", "quiet state", gpu.state),
     ),
     h(
       "p",
       { class: "model", title: gpu.name },
       gpu.name?.replace(CHIP, "$1 $2") ?? "Unknown model",
     ),
-    h("div", {}, [...gpu.reasons, ...gpu.notices].map(finding)),
+    h("div", {}, findings.map(finding), gpu.repair && repair(gpu.repair)),
     gauge(gpu, "Utilization", firstAvailable(gpu, "utilization_ratio", "engine_active_ratio")),
     gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),
     gauge(gpu, "Power", "power_watts", "power_limit_watts"),
     facts(gpu),
     h("div", "parts", parts),
-    h("p", "quiet owners", [...owners].join(", ")),
+    h(
+      "div",
+      "quiet owners",
+      holders(
+        gpu,
+        reported?.find(({ uuid }) => uuid === gpu.uuid),
+      ),
+    ),
     allReadings(gpu),
+    reported && !gpu.uuid.startsWith("declared-") && h("p", "life", cardLifeLink(gpu.uuid)),
   );
 }
 
-export function cards({ gpus, drivers, node_findings: findings }: Gpus): Child {
+export function cards(
+  { gpus, drivers, node_findings: findings }: Gpus,
+  options: CardOptions,
+): Child {
   const named = findings.some(({ code }) => code === "driver_unusable");
   const faulty = drivers.filter(
     ({ state }) => !named && state !== "ok" && (state !== "absent" || gpus.length === 0),
@@ -159,12 +210,19 @@ export function cards({ gpus, drivers, node_findings: findings }: Gpus): Child {
     h(
       "div",
       {},
+      options.chosen &&
+        !gpus.some(({ uuid }) => uuid === options.chosen) &&
+        h("p", "finding quiet", `This node has no GPU with the UUID ${options.chosen} now.`),
       faulty.map(({ vendor, state, message }) =>
         h("p", "finding warning", h("b", {}, `The ${vendor} driver: ${words(state)}. `), message),
       ),
     ),
     gpus.length > 0
-      ? h("div", "cards", gpus.map(card))
+      ? h(
+          "div",
+          "cards",
+          gpus.map((gpu) => card(gpu, options)),
+        )
       : empty(
           "No GPU was found",
           command("gpuward doctor"),
@@ -172,5 +230,13 @@ export function cards({ gpus, drivers, node_findings: findings }: Gpus): Child {
           command("--simulate mixed"),
           ".",
         ),
+    h(
+      "p",
+      "quiet drivers",
+      drivers
+        .filter(({ state }) => state === "ok")
+        .map(({ vendor, version }) => `${vendor} driver ${version}`)
+        .join(" · "),
+    ),
   ];
 }

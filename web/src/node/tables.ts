@@ -1,5 +1,6 @@
 // The tables of a node's processes, events and topology.
 
+import { hrefWith } from "../address";
 import { type Child, h } from "../dom";
 import {
   gpuName,
@@ -12,7 +13,9 @@ import {
   sentence,
 } from "../format";
 import { advice, badge, empty, table, toneOf } from "../widgets";
-import type { GpuEvent, Gpus, Peer, Topology } from "../../generated/documents";
+import { idleTime } from "./holders";
+import { cardLifeLink } from "./notices";
+import type { Events, GpuEvent, Gpus, Peer, Topology } from "../../generated/documents";
 
 const MAX_PROCESSES = 200;
 
@@ -54,6 +57,9 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
           kind: "number",
           cell: (row) => quantity("_bytes", row.memory_used_bytes),
         },
+        { title: "CPU", kind: "number", cell: (row) => quantity("_ratio", row.cpu_cores) },
+        { title: "Age", kind: "number", cell: (row) => quantity("_seconds", row.age_seconds) },
+        { title: "Idle", kind: "number", cell: idleTime },
       ],
       rows.slice(0, MAX_PROCESSES),
     ),
@@ -66,8 +72,8 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
   ];
 }
 
-/** Shows the newest event first. */
-export function events(all: GpuEvent[]): Child {
+/** Shows the newest event first. `subject` names an event's GPU, by default as it was then. */
+export function events(all: GpuEvent[], subject: (event: GpuEvent) => Child = gpuName): Child {
   if (all.length === 0) return empty("No events", "Faults, Xids and recoveries appear here.");
   const severity = (event: GpuEvent) =>
     event.kind === "cleared" || event.kind === "job_cleared"
@@ -75,15 +81,15 @@ export function events(all: GpuEvent[]): Child {
       : event.severity === "ok"
         ? badge("notice", "quiet")
         : badge(event.severity, toneOf(event.severity));
-  const what = ({ message, process }: GpuEvent) => [
-    sentence(message),
+  const what = ({ kind, message, process, detail }: GpuEvent) => [
+    sentence(detail && kind.endsWith("cleared") ? `${message}; ${detail}` : message),
     process && ` In ${process.name ?? "PID"} ${process.pid}.`,
   ];
   return table(
     "Events",
     [
       { title: "Time", cell: ({ time }) => timeText(time) },
-      { title: "GPU", cell: gpuName },
+      { title: "GPU", cell: subject },
       { title: "Severity", cell: severity },
       { title: "What happened", kind: "prose", cell: what },
       {
@@ -94,6 +100,27 @@ export function events(all: GpuEvent[]): Child {
     ],
     all.toReversed(),
   );
+}
+
+/** Names each GPU as it is called now, and links to its card. `base` is the path of the node. */
+export function nodeEvents({ events: all, as_of, store_error }: Events, base: string[]): Child {
+  const subject = ({ uuid, subject }: GpuEvent) =>
+    uuid === ""
+      ? subject
+      : [
+          h("a", { class: "subject", href: hrefWith(base, { gpu: uuid }) }, subject),
+          base.length > 0 && h("div", {}, cardLifeLink(uuid)),
+        ];
+  return [
+    h(
+      "div",
+      {},
+      as_of &&
+        h("p", "finding quiet", `From the records that the node had sent by ${timeText(as_of)}.`),
+      store_error && h("p", "finding warning", `Events may be missing: ${store_error}.`),
+    ),
+    events(all, subject),
+  ];
 }
 
 const PCIE: Partial<Record<string, string>> = {

@@ -4,11 +4,11 @@ import { type Child, h, update } from "../dom";
 import type { Frame, NavLink } from "../frame";
 import type { ApiClient, Query } from "../http";
 import { empty, section } from "../widgets";
-import type { Events, Gpus, Heading, Jobs, Topology } from "../../generated/documents";
-import { cards } from "./cards";
+import type { Events, Heading, Jobs, Topology } from "../../generated/documents";
+import { showCards, showNotices } from "./current_state";
 import { HistoryView } from "./history";
 import { jobs, showJob } from "./jobs";
-import { events, processes, topology } from "./tables";
+import { nodeEvents, processes, topology } from "./tables";
 
 export interface NodeSource {
   get: ApiClient;
@@ -18,7 +18,8 @@ export interface NodeSource {
   links: NavLink[];
 }
 
-function showOverview(frame: Frame, { get, base }: NodeSource): void {
+function showOverview(frame: Frame, source: NodeSource): void {
+  const { get, base } = source;
   const [top, bottom] = [h("div"), h("div")];
   const own = base.length === 0;
   frame.main.append(top);
@@ -31,15 +32,7 @@ function showOverview(frame: Frame, { get, base }: NodeSource): void {
         "Open the page of the node's agent to see them.",
       ),
     );
-  frame.keepUpdated(top, {
-    everyMs: own ? 1000 : 2000,
-    get: () => get<Gpus>("gpus"),
-    show: (node) => {
-      frame.setTitle(node.node, node.simulated);
-      update(top, cards(node));
-      update(bottom, section("Processes", processes(node)));
-    },
-  });
+  showCards(frame, source, top, (node) => update(bottom, section("Processes", processes(node))));
 }
 
 export function showNode(
@@ -55,6 +48,8 @@ export function showNode(
     [...source.links, { label: "GPUs", path: base }, ...links],
     known ? [...base, view] : base,
   );
+
+  showNotices(frame, source);
 
   const named = async <T>(route: string, parameters?: Query): Promise<T> => {
     const { signal } = frame;
@@ -72,7 +67,7 @@ export function showNode(
     list(
       2000,
       () => named<Events>(view, { limit: "200" }),
-      (got) => events(got.events),
+      (got) => nodeEvents(got, base),
     );
   else if (id) showJob(frame, named, id, run || "1", user);
   else

@@ -12,6 +12,8 @@
 #include "cli/render/table.h"
 #include "cli/render/units.h"
 #include "cli/source/fleet/fan_out.h"
+#include "control/node_advice.h"
+#include "model/host_ranges.h"
 
 namespace gpuward::cli {
 namespace {
@@ -31,7 +33,7 @@ std::vector<TableCell> RowOf(const NodeView& node) {
   if (!node.duplicate_uuids.empty())
     notes.push_back("shares a GPU's UUID with " + node.duplicate_uuids.front().other_node);
   std::erase(notes, "");
-  const bool also_drained = node.drained && node.state != NodeState::kDrained;
+  const bool also_drained = IsDrained(DrainOf(node)) && node.state != NodeState::kDrained;
   return {{node.name},
           {fmt::format("{}{}", EnumName(node.state), also_drained ? ", drained" : ""),
            StyleOf(node.state)},
@@ -61,6 +63,23 @@ std::string ShowRefusedHosts(const std::vector<NodeView>& nodes, const Terminal&
           TextStyle::kYellow);
     }
   }
+  return text;
+}
+
+/// Says how to reconnect or resume the nodes. Nodes with the same advice share a line.
+std::string ShowAdvice(const std::vector<NodeView>& nodes, const Terminal& terminal) {
+  std::map<std::string, std::vector<std::string>> names_by_advice;
+  const auto drained =
+      std::ranges::count_if(nodes, [](const NodeView& node) { return IsDrained(DrainOf(node)); });
+  for (const NodeView& node : nodes) {
+    if (!node.IsConnected())
+      names_by_advice[std::string(ReconnectAdviceFor(node))].push_back(node.name);
+    if (const auto drain = DrainNoticeOf(DrainOf(node), drained == 1 ? node.name : "NODE"))
+      names_by_advice[drain->action].push_back(node.name);
+  }
+  std::string text;
+  for (const auto& [advice, names] : names_by_advice)
+    text += terminal.Wrap(fmt::format("For {}: {}", FoldHostNames(names), advice), TextStyle::kDim);
   return text;
 }
 
@@ -95,7 +114,7 @@ std::string ShowNodes(const std::vector<NodeView>& nodes) {
                                    nodes.size() == 1 ? "" : "s", Join(counts, ", "), gpus, free,
                                    simulated ? "  SIMULATED" : ""),
                        TextStyle::kBold) +
-         table.Render(terminal) + ShowRefusedHosts(nodes, terminal);
+         table.Render(terminal) + ShowRefusedHosts(nodes, terminal) + ShowAdvice(nodes, terminal);
 }
 
 Result<std::vector<std::string>> HostsOf(const DelegatedCommand& call) {
