@@ -24,7 +24,8 @@ bool IsOutOfSight(const Gpu& gpu) {
 
 /// Returns the reason for a finding that has ended without a reset, a reboot or a command.
 std::string_view HowItEndedByItself(const HealthReason& finding) {
-  if (IsRepairFinding(finding.code)) return "the state of its repair has changed";
+  if (finding.code == kInRepairCode) return "the repair has ended";
+  if (finding.code == kNotRepairedCode) return "the earlier repair no longer holds the GPU back";
   return finding.severity >= Health::kUnresponsive ? "the GPU answers again"
                                                    : "the checks no longer find it";
 }

@@ -294,7 +294,7 @@ def test_a_lost_card_keeps_its_own_name_and_is_not_cleared(fleet, browser):
     until(lambda: node.codes(1) == ["xid_48"])
     node.run("health", "clear", "--gpu", "1")
     node.sim("xid", "79", "--gpu", "0")
-    node.gpus_when_health_is("lost", "ok")
+    node.gpus_when_health_is("failed", "ok")
     node.sim("fault", "vanish", "--gpu", "0")
     until(lambda: [(g["uuid"], g["index"]) for g in node.gpus()] == [(other, 0), (lost, None)])
     assert [event["uuid"] for event in node.events() if event["kind"] == "cleared"] == [other]
@@ -319,7 +319,7 @@ def test_a_lost_card_keeps_its_own_name_and_is_not_cleared(fleet, browser):
     node.stop()
     server.await_state("gpu01", "down")
     browser.click("Events")
-    browser.sees("From the records that the node had sent")
+    browser.sees("gpu01 cannot be reached")
     assert lost in browser.sees("Xid 79", "tr")
     browser.sees("an operator has cleared it", "tr")
 

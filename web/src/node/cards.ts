@@ -14,15 +14,13 @@ import {
 import { metricLabel } from "../tooltips";
 import { advice, badge, bar, command, empty, toneOf } from "../widgets";
 import { type ReportedGpu, holders } from "./holders";
-import { cardLifeLink } from "./notices";
+import { cardLifeLink, modelName } from "./card_names";
 import type { Gpu, Gpus, Readings, Finding } from "../../generated/documents";
 
 type Repair = NonNullable<Gpu["repair"]>;
 
 const NOTABLE_AGE_SECONDS = 5;
 const THERMAL_THROTTLES = ["throttle_thermal_active", "throttle_hardware_thermal_active"];
-// Matches a PCI database name such as "AMD Navi 32 [Radeon RX 7800 XT]", to drop the chip's name.
-const CHIP = /^(\S+) .*\[(.+)\]$/;
 
 /** Returns the first of the keys that has a reading, or `first` if none has one. */
 const firstAvailable = ({ metrics }: Readings, first: string, ...others: string[]): string =>
@@ -173,11 +171,7 @@ function card(gpu: Gpu, { chosen, reported }: CardOptions): HTMLElement {
       age > NOTABLE_AGE_SECONDS && badge(`read ${duration(age)} ago`, "quiet"),
       h("span", "quiet state", gpu.state),
     ),
-    h(
-      "p",
-      { class: "model", title: gpu.name },
-      gpu.name?.replace(CHIP, "$1 $2") ?? "Unknown model",
-    ),
+    h("p", { class: "model", title: gpu.name }, modelName(gpu)),
     h("div", {}, findings.map(finding), gpu.repair && repair(gpu.repair)),
     gauge(gpu, "Utilization", firstAvailable(gpu, "utilization_ratio", "engine_active_ratio")),
     gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),

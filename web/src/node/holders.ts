@@ -33,7 +33,7 @@ function holderName({ kind, id, namespace, user, account }: Holder): string {
 }
 
 export function holders(gpu: Gpu, reported?: ReportedGpu): Child {
-  const line = (name: string, state?: Child) => h("p", {}, name, h("span", {}, state));
+  const line = (name: string, state?: Child) => h("p", {}, `Held by ${name}`, h("span", {}, state));
   if (gpu.holders?.length) {
     const state = activity([{ idle_seconds: null, idle_is_lower_bound: false, ...reported }]);
     return gpu.holders.map((holder, nth) => line(holderName(holder), nth === 0 && state));

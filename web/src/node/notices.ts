@@ -1,15 +1,12 @@
 // Says that a node is drained, down or silent, and shows what the server last heard from it.
 
-import { href } from "../address";
 import { type Child, h } from "../dom";
 import { gpuName, sentence, timeText } from "../format";
 import { advice, badge, empty, section, table, toneOf } from "../widgets";
 import type { Drain, Node } from "../../generated/documents";
+import { cardLifeLink, modelName } from "./card_names";
 
-export const cardLifeLink = (uuid: string): HTMLElement =>
-  h("a", { href: href("cards", uuid) }, "Card's life");
-
-export const isConnected = ({ state }: Node): boolean => state === "up" || state === "drained";
+const isConnected = ({ state }: Node): boolean => state === "up" || state === "drained";
 
 export const drainNotice = (drain: Drain | null): Child =>
   drain &&
@@ -41,8 +38,7 @@ export function lastKnownGpus(node: Node, problem: string): Child {
   const { gpus = [], reported_at } = node;
   return [
     // A node that is not connected already has its notice.
-    isConnected(node) &&
-      h("div", { class: "finding bad absence", role: "alert" }, h("b", {}, advice(problem))),
+    isConnected(node) && h("div", "finding bad absence", h("b", {}, advice(problem))),
     reported_at === null
       ? empty("This node has never reported its GPUs")
       : section(
@@ -51,7 +47,7 @@ export function lastKnownGpus(node: Node, problem: string): Child {
             "Last known GPUs",
             [
               { title: "GPU", cell: gpuName },
-              { title: "Model", cell: ({ name }) => name },
+              { title: "Model", cell: modelName },
               { title: "Health", cell: ({ health }) => badge(health, toneOf(health)) },
               { title: "Reason", kind: "prose", cell: ({ reason }) => reason },
               { title: "PCI address", cell: ({ pci_address }) => pci_address },

@@ -14,7 +14,7 @@ import {
 } from "../format";
 import { advice, badge, empty, table, toneOf } from "../widgets";
 import { idleTime } from "./holders";
-import { cardLifeLink } from "./notices";
+import { cardLifeLink } from "./card_names";
 import type { Events, GpuEvent, Gpus, Peer, Topology } from "../../generated/documents";
 
 const MAX_PROCESSES = 200;
@@ -103,7 +103,10 @@ export function events(all: GpuEvent[], subject: (event: GpuEvent) => Child = gp
 }
 
 /** Names each GPU as it is called now, and links to its card. `base` is the path of the node. */
-export function nodeEvents({ events: all, as_of, store_error }: Events, base: string[]): Child {
+export function nodeEvents(
+  { node, events: all, as_of, store_error }: Events,
+  base: string[],
+): Child {
   const subject = ({ uuid, subject }: GpuEvent) =>
     uuid === ""
       ? subject
@@ -116,7 +119,11 @@ export function nodeEvents({ events: all, as_of, store_error }: Events, base: st
       "div",
       {},
       as_of &&
-        h("p", "finding quiet", `From the records that the node had sent by ${timeText(as_of)}.`),
+        h(
+          "p",
+          "finding quiet",
+          `${node} cannot be reached, so these are the records that it had sent by ${timeText(as_of)}.`,
+        ),
       store_error && h("p", "finding warning", `Events may be missing: ${store_error}.`),
     ),
     events(all, subject),
