@@ -296,7 +296,7 @@ def test_the_bundle_has_the_kernels_lines_and_no_names(fleet, server):
     assert "cannot write" in server.run("card", UUID, "--bundle", server.dir, status=1).stderr
 
     events = server.request("GET", "/v1/nodes/gpu01/events").json["events"]
-    assert {event["detail"] for event in events} == {None}
+    assert {event["detail"] for event in events} == {None, "an operator has cleared it"}
 
 
 def test_amd_and_intel_cards_have_lives_too(fleet, server):
