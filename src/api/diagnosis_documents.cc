@@ -1,6 +1,7 @@
 #include "api/diagnosis_documents.h"
 
 #include "base/time/clock.h"
+#include "usage/notes.h"
 
 namespace gpuward::api {
 
@@ -20,6 +21,7 @@ void WriteConclusion(JsonWriter& json, const Conclusion& conclusion) {
     });
     json.Field("evidence", diagnosis.evidence);
     json.Field("advice", diagnosis.advice);
+    json.Field("text", DescribeDiagnosis(diagnosis, FormatTime));
     json.Field("runs_out_at", diagnosis.runs_out_at.transform(FormatTime));
   });
   json.Key("diagnosis_note").TextOrNull(conclusion.note);

@@ -57,6 +57,7 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"health_clear", "boolean", "Clears the findings about Xids and errors."},
     {"hosts", "string", "The host list of the nodes that may join with the token."},
     {"id", "string", "The job's ID.", kJobsRoute},
+    {"id", "string", "The job's ID.", "/v1/jobs.csv"},
     {"id", "string", "The job's ID. It is required.", kFleetJobRoute},
     {"id", "string", "The card's UUID or serial number. It is required.", kCardRoute},
     {"id", "string", kRunIdDescription, kDiagRoute},

@@ -11,6 +11,7 @@
 #include "base/text/strings.h"
 #include "base/time/clock.h"
 #include "model/host_ranges.h"
+#include "usage/notes.h"
 
 namespace gpuward::api {
 namespace {
@@ -50,10 +51,6 @@ void WriteFigures(JsonWriter& json, const Figures& figures) {
   for (const auto& [name, value] : figures) json.Field(name, value.transform(Rounded));
 }
 
-void WriteNames(JsonWriter& json, const std::vector<std::string>& names) {
-  json.Array(names, [&](const std::string& name) { json.Value(name); });
-}
-
 std::string CsvHeading(std::vector<std::string_view> texts, const Figures& figures) {
   for (const auto& [name, value] : figures) texts.push_back(name);
   return Join(texts, ",") + '\n';
@@ -72,7 +69,8 @@ void WriteOverview(JsonWriter& json, const JobOverview& job) {
   json.Field("simulated", job.simulated);
   json.Field("start", FormatTime(job.start));
   json.Field("end", FormatTime(job.end));
-  WriteNames(json.Key("nodes"), job.nodes);
+  WriteTexts(json.Key("nodes"), job.nodes);
+  json.Field("host_list", FoldHostNames(job.nodes));
   WriteFigures(json, FiguresOf(job));
 }
 
@@ -93,7 +91,11 @@ void WriteItemsOfParts(JsonWriter& json, const FleetJob& job, ItemsOf items_of, 
 
 std::string JobListJson(const FleetJobList& list) {
   return JsonObject([&](JsonWriter& json) {
-    WriteNames(json.Key("incomplete_nodes"), list.incomplete_nodes);
+    WriteTexts(json.Key("incomplete_nodes"), list.incomplete_nodes);
+    std::vector<std::string> notes;
+    if (!list.incomplete_nodes.empty())
+      notes.push_back(DescribeIncompleteNodes(list.incomplete_nodes));
+    WriteTexts(json.Key("notes"), notes);
     json.Key("jobs").Objects(list.jobs, [&](const JobOverview& job) { WriteOverview(json, job); });
   });
 }
@@ -118,8 +120,16 @@ std::string JobListCsv(std::span<const JobOverview> jobs) {
 std::string FleetJobJson(const FleetJob& job) {
   return JsonObject([&](JsonWriter& json) {
     WriteOverview(json, job.overview);
-    WriteNames(json.Key("incomplete_nodes"), job.incomplete_nodes);
+    WriteTexts(json.Key("incomplete_nodes"), job.incomplete_nodes);
     json.Field("other_matches", job.other_matches);
+    WriteTexts(json.Key("notes"), NotesOn(job, FormatTime));
+    WriteTexts(json.Key("warnings"), WarningsAbout(job));
+    json.Key("parts").Objects(job.parts, [&](const JobPart& part) {
+      json.Field("node", part.node);
+      json.Field("start", FormatTime(part.job.summary.start));
+      json.Field("end", FormatTime(part.job.summary.end));
+      json.Field("state", EnumName(part.job.state));
+    });
     json.Key("gpus").Array(job.parts, [&](const JobPart& part) {
       WriteHeldGpus(json, part.job.summary, [&] { json.Field("node", part.node); });
     });
@@ -151,9 +161,12 @@ std::string UsageJson(const UsageReport& report) {
     json.Field("first_recorded_day", report.first_recorded_day.transform(FormatDay));
     json.Key("by").Array(query.by, [&](UsageKey key) { json.Value(EnumName(key)); });
     json.Key("currency").TextOrNull(report.currency);
-    WriteNames(json.Key("incomplete_nodes"), report.incomplete_nodes);
+    WriteTexts(json.Key("incomplete_nodes"), report.incomplete_nodes);
     json.Field("only_own", report.only_own);
     json.Key("store_error").TextOrNull(report.store_error);
+    std::vector<std::string> notes = RemarksOnRows(report);
+    std::ranges::move(NotesOn(report), std::back_inserter(notes));
+    WriteTexts(json.Key("notes"), notes);
     json.Key("total").Object(
         [&] { WriteFigures(json, FiguresOf(report.total, report.has_prices, true)); });
     json.Key("rows").Objects(report.rows, [&](const UsageRow& row) {

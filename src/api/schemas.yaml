@@ -424,6 +424,7 @@ schemas:
              partition_uuid: *string_or_null}
       evidence: *string
       advice: *string
+      text: {<<: *string, description: The sentence that the commands print. Its times are in RFC 3339.}
       runs_out_at: *time_or_null
 
   WorkloadSummary:
@@ -432,6 +433,9 @@ schemas:
     properties: &workload_summary
       <<: *usage_summary
       gpu_hours: *number
+      faults_unknown: {<<: *boolean, description: There may have been more faults than are counted.}
+      notes: &notes
+        {<<: *strings, description: The sentences that the commands print. Their times are in RFC 3339.}
       gaps:
         type: array
         items:
@@ -468,7 +472,7 @@ schemas:
       partition: *string_or_null
       namespace: *string_or_null
       workload: *string_or_null
-      state: {type: string, enum: [running, stopped, requeued, interrupted]}
+      state: &job_state {type: string, enum: [running, stopped, requeued, interrupted]}
 
   Job:
     type: object
@@ -476,6 +480,7 @@ schemas:
       <<: [*workload_summary, *job_identity]
       idle_gpu_hours: *number_or_null
       leftovers: *processes
+      warnings: *notes
 
   JobOverview:
     description: A job's totals over all of its nodes.
@@ -486,6 +491,7 @@ schemas:
       start: *time
       end: *time
       nodes: *strings
+      host_list: {<<: *string, description: "The nodes in short, such as gpu[01-04]."}
       seconds: *number
       gpu_count: *integer
       gpu_hours: *number
@@ -499,6 +505,7 @@ schemas:
     type: object
     properties:
       incomplete_nodes: *strings
+      notes: *notes
       jobs: {type: array, items: {$ref: "#/components/schemas/JobOverview"}}
 
   FleetJob:
@@ -508,6 +515,12 @@ schemas:
       <<: *job_overview
       incomplete_nodes: *strings
       other_matches: *integer
+      notes: *notes
+      warnings: *notes
+      parts:
+        description: When the job ran on each node. A GPU's timeline begins at its node's start.
+        type: array
+        items: {type: object, properties: {node: *string, start: *time, end: *time, state: *job_state}}
       gpus: {type: array, items: {type: object, properties: {<<: *gpu_usage, node: *string}}}
       faults: {type: array, items: {type: object, properties: {<<: *event, node: *string}}}
       gaps: {type: array, items: {type: object, properties: {<<: *gap, node: *string}}}
@@ -546,6 +559,7 @@ schemas:
       currency: *string_or_null
       incomplete_nodes: *strings
       only_own: *boolean
+      notes: *notes
       store_error: *store_error
       total: {$ref: "#/components/schemas/UsageFigures"}
       rows:

@@ -9,6 +9,7 @@
 #include "base/time/clock.h"
 #include "model/catalogue/catalogue.h"
 #include "usage/meter.h"
+#include "usage/notes.h"
 
 namespace gpuward::api {
 namespace {
@@ -146,6 +147,7 @@ void WriteJob(JsonWriter& json, const Job& job) {
   WriteJobIdentity(json, overview);
   WriteSummary(json, job.summary, true);
   json.Field("idle_gpu_hours", overview.idle_gpu_hours.transform(Rounded));
+  WriteTexts(json.Key("warnings"), WarningsAbout(job));
   json.Key("leftovers").Objects(job.leftovers, [&](const Process& p) { WriteProcess(json, p); });
 }
 
@@ -162,6 +164,10 @@ std::string NodeDocument(const Node& node, Body body) {
 
 double Rounded(double value) {
   return std::abs(value) < 1e6 ? std::round(value * 1e6) / 1e6 : std::round(value);
+}
+
+void WriteTexts(JsonWriter& json, const std::vector<std::string>& texts) {
+  json.Array(texts, [&](const std::string& text) { json.Value(text); });
 }
 
 void WriteJobIdentity(JsonWriter& json, const JobOverview& job) {
@@ -208,6 +214,8 @@ void WriteSummary(JsonWriter& json, const UsageSummary& summary, bool was_held) 
   json.Field("fault_count", summary.fault_count);
   json.Key("faults").Objects(summary.faults, [&](const Event& event) { WriteEvent(json, event); });
   if (!was_held) return;
+  json.Field("faults_unknown", summary.faults_unknown);
+  WriteTexts(json.Key("notes"), NotesOn(summary, FormatTime));
   json.Key("gaps").Objects(summary.gaps, [&](const Gap& gap) { WriteGap(json, gap); });
   json.Key("cpu");
   summary.cpu.seconds > 0 ? json.Object([&] { WriteCpuUsage(json, summary.cpu); }) : json.Null();

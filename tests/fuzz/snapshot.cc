@@ -20,6 +20,7 @@
 #include "wire/fleet/messages.h"
 #include "wire/kube/messages.h"
 #include "wire/probe/messages.h"
+#include "wire/records/history_reply.h"
 #include "wire/records/records.h"
 #include "wire/snapshot/codec.h"
 
@@ -170,7 +171,12 @@ bool StoredRecords(std::string_view input) {
     REQUIRE(IsJson(api::StatsJson(node, records->summary)));
     REQUIRE(IsJson(api::JobsJson(node, records->jobs)));
   }
-  return std::ranges::max({event.has_value(), records.has_value(), RecordIn<Job>(input).has_value(),
+  const auto history = DecodeHistoryReply(input);
+  if (history) {
+    REQUIRE(IsJson(api::HistoryJson(node, {history->start, history->end}, history->resolution,
+                                    history->series, kStatisticMetrics)));
+  }
+  return std::ranges::max({event.has_value(), records.has_value(), history.has_value(), RecordIn<Job>(input).has_value(),
                            RecordIn<Usage>(input).has_value(),
                            RecordIn<NodeHealthRecord>(input).has_value()});
 }

@@ -43,6 +43,25 @@ export function timeText(time: string | number, dated = false): string {
   return date.toLocaleString(undefined, { dateStyle: day, timeStyle: "medium", hourCycle: "h23" });
 }
 
+/** Formats a date and a time in the browser's time zone, and names that zone. */
+export const zonedTimeText = (time: string): string =>
+  new Date(time).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "long",
+    hourCycle: "h23",
+  });
+
+/** Rewrites the RFC 3339 times in one of the API's sentences for the browser's time zone. */
+export const withLocalTimes = (text: string): string =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z/g, zonedTimeText);
+
+/** Formats a number of hours without its unit, with as many digits as the commands print. */
+export function hours(value: number | null | undefined): string {
+  if (value === null || value === undefined) return ABSENT;
+  if (value === 0 || value >= 1000) return count(Math.round(value));
+  return value.toFixed(value < 1 ? 4 : 2);
+}
+
 const UNITS: [string, (value: number) => string][] = [
   ["_bytes_per_second", (value) => `${bytes(value)}/s`],
   ["_bytes", bytes],

@@ -3,6 +3,9 @@
 import type { Problem } from "../generated/documents";
 
 const TIMEOUT_MS = 8000;
+// A report from the records of a large fleet takes longer than any other answer.
+const REPORTS = /^v1\/(usage|jobs\.csv)/;
+const REPORT_TIMEOUT_MS = 130000;
 
 export class RequestError extends Error {
   constructor(
@@ -26,9 +29,9 @@ export function apiClient(prefix: string, token?: string): ApiClient {
     try {
       response = await fetch(prefix + route + (query && `?${query}`), {
         headers: token ? { Authorization: `Bearer ${token}` } : {},
-        signal: AbortSignal.timeout(TIMEOUT_MS),
+        signal: AbortSignal.timeout(REPORTS.test(prefix + route) ? REPORT_TIMEOUT_MS : TIMEOUT_MS),
       });
-      body = await response.json();
+      body = await (response.ok && route.endsWith(".csv") ? response.blob() : response.json());
     } catch {
       throw new RequestError("the request got no response");
     }

@@ -3,6 +3,9 @@
 import { button, h } from "./dom";
 import { sentence } from "./format";
 import { showAudit } from "./fleet/audit";
+import { showJobs } from "./fleet/jobs";
+import { nodeProcesses } from "./fleet/node_processes";
+import { showUsage } from "./fleet/usage";
 import { showFleet } from "./fleet/overview";
 import { signInForm } from "./fleet/sign_in";
 import { Frame, type NavLink } from "./frame";
@@ -21,7 +24,8 @@ interface FleetView extends NavLink {
 const OVERVIEW: FleetView = { ...FLEET, show: showFleet };
 const VIEWS: FleetView[] = [
   OVERVIEW,
-  // Jobs and usage.
+  { label: "Jobs", path: ["jobs"], show: showJobs },
+  { label: "Usage", path: ["usage"], show: showUsage },
   // Cards, tests, repairs and differences.
   { label: "Audit log", path: ["audit"], show: showAudit },
 ];
@@ -61,7 +65,12 @@ frame.route(([view, name, ...rest]) => {
   } else if (view === "nodes" && name) {
     frame.setTitle(name, false);
     const get = signedIn(`v1/nodes/${encodeURIComponent(name)}/`, token);
-    showNode(frame, { get, base: [view, name], links: [FLEET] }, rest);
+    const fleet = signedIn("v1/", token);
+    const remote = {
+      showJobs: (path: string[]) => showJobs(frame, fleet, path, name),
+      processes: () => nodeProcesses(get, frame.signal),
+    };
+    showNode(frame, { get, base: [view, name], links: [FLEET], remote }, rest);
   } else {
     frame.setTitle(location.hostname, false);
     const chosen = VIEWS.find(({ path }) => path[0] === view) ?? OVERVIEW;

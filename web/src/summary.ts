@@ -4,37 +4,45 @@ import { type Child, h } from "./dom";
 import {
   duration,
   gpuName,
-  timeText,
+  hours,
   partitionName,
   percent,
   plural,
   quantity,
-  words,
+  withLocalTimes,
+  zonedTimeText,
 } from "./format";
 import { metricLabel } from "./tooltips";
 import { events } from "./node/tables";
-import { type Column, advice, empty, section, table, tile } from "./widgets";
+import { type Column, badge, empty, section, table, tile, withCommands } from "./widgets";
 import type {
   DeviceUsage,
-  Diagnosis,
+  FleetJob,
   History,
   Job,
+  JobIdentity,
   Point,
-  WorkloadSummary,
+  Run,
 } from "../generated/documents";
 
+/** A job on one node, a run, or a job with all of its nodes. */
+type Summary = Job | Run | FleetJob;
 type Row = DeviceUsage & { label: string; uuid: string; model: string | null };
 
+/** A GPU of a fleet's job is named with its node. */
+export const deviceName = (gpu: Summary["gpus"][number]): string =>
+  "node" in gpu ? `${gpu.node} ${gpuName(gpu)}` : gpuName(gpu);
+
 /** Lists the devices. A GPU that has partitions but no metrics of its own is left out. */
-function devicesOf({ gpus }: WorkloadSummary): Row[] {
+function devicesOf({ gpus }: Summary): Row[] {
   return gpus.flatMap((gpu) => {
     const parts = gpu.partitions.map((part) => ({
       ...part,
-      label: `${gpuName(gpu)} ${partitionName(part)}`,
+      label: `${deviceName(gpu)} ${partitionName(part)}`,
       model: gpu.name,
     }));
     const own = parts.length === 0 || Object.keys(gpu.metrics).length > 0;
-    return own ? [{ ...gpu, label: gpuName(gpu), model: gpu.name }, ...parts] : parts;
+    return own ? [{ ...gpu, label: deviceName(gpu), model: gpu.name }, ...parts] : parts;
   });
 }
 
@@ -42,7 +50,7 @@ function devicesOf({ gpus }: WorkloadSummary): Row[] {
 const SHORT_JOB_SECONDS = 120;
 
 /** Keeps only the history of the summary's devices. A short job without points gets one point. */
-export function historyOfWorkload(history: History, summary: WorkloadSummary): History {
+export function historyOfWorkload(history: History, summary: Summary): History {
   const { start, end, seconds } = summary;
   const pointsOf = ({ uuid, points }: { uuid: string; points: Point[] }): Point[] => {
     const device = devicesOf(summary).find((row) => row.uuid === uuid);
@@ -67,12 +75,13 @@ export function historyOfWorkload(history: History, summary: WorkloadSummary): H
   };
 }
 
-export function peakMemory(summary: WorkloadSummary): string {
+export function peakMemory(summary: Summary): string {
   const peaks = devicesOf(summary).flatMap(({ metrics }) => metrics.memory_used_bytes?.max ?? []);
   return quantity("_bytes", peaks.length > 0 ? Math.max(...peaks) : null);
 }
 
-export function meanUtilization(summary: WorkloadSummary): string {
+export function meanUtilization(summary: Summary): string {
+  if ("nodes" in summary) return quantity("_ratio", summary.utilization_ratio);
   // A GPU's utilization already includes its partitions.
   const counted = summary.gpus.flatMap<DeviceUsage>((gpu) =>
     gpu.metrics.utilization_ratio ? [gpu] : gpu.partitions,
@@ -81,15 +90,44 @@ export function meanUtilization(summary: WorkloadSummary): string {
   return quantity("_ratio", means.length > 0 ? means.reduce((a, b) => a + b) / means.length : null);
 }
 
-export const jobTitle = ({ id, run }: Job): string => `Job ${id}${run > 1 ? `, run ${run}` : ""}`;
+export const jobTitle = ({ id, run }: JobIdentity): string =>
+  `Job ${id}${run > 1 ? `, run ${run}` : ""}`;
 
 /** A pod has no user. */
-export const jobUser = ({ user, uid }: Job): string => user ?? (uid === null ? "" : `UID ${uid}`);
+export const jobUser = ({ user, uid }: JobIdentity): string =>
+  user ?? (uid === null ? "" : `UID ${uid}`);
 
-export const jobFacts = (job: Job): string =>
-  [job.name, job.kind, jobUser(job), job.account, job.workload, job.state]
-    .filter(Boolean)
-    .join(" · ");
+export const jobState = ({ state }: JobIdentity): Child =>
+  badge(state, state === "running" ? "ok" : "quiet");
+
+/** Lists labelled values on one line, and leaves out those that are empty. */
+export const facts = (all: Record<string, Child>): HTMLElement =>
+  h(
+    "p",
+    "job-facts",
+    Object.entries(all).map(
+      ([label, value]) => value && h("span", {}, h("span", "quiet", label), " ", value),
+    ),
+  );
+
+export const periodText = ({ start, end }: Summary): string =>
+  `${zonedTimeText(start)} to ${zonedTimeText(end)}`;
+
+export const jobFacts = (job: Job | FleetJob, more: Record<string, Child> = {}): HTMLElement =>
+  facts({
+    State: jobState(job),
+    Name: job.name,
+    User: jobUser(job),
+    Kind: job.kind,
+    Run: job.run,
+    Account: job.account,
+    Partition: job.partition,
+    Cluster: job.cluster,
+    Namespace: job.namespace,
+    Workload: job.workload,
+    Period: periodText(job),
+    ...more,
+  });
 
 function statistic(title: string, key: string, which: "mean" | "max", other = key): Column<Row> {
   return {
@@ -99,40 +137,37 @@ function statistic(title: string, key: string, which: "mean" | "max", other = ke
   };
 }
 
-function caveats(rows: Row[]): string[] {
-  const divisions = new Set(rows.flatMap((row) => row.energy_divided_by));
-  return [
-    rows.some(({ scope }) => scope === "process") &&
-      "Memory and utilization count only the measured processes.",
-    divisions.size > 0 &&
-      `Energy is an estimate: a GPU's energy was divided by ${[...divisions].map(words).join(" and ")}.`,
-    ...rows.map(
-      ({ label, coverage_ratio: covered }) =>
-        covered < 0.95 && `${label} has readings for only ${percent(covered)} of the time.`,
-    ),
-  ].filter((text) => text !== false);
-}
+/** Shows a sentence that the commands print too. */
+const apiSentence = (text: string, style: string): HTMLElement =>
+  h("p", style, withCommands(withLocalTimes(text)));
 
-const MAX_DIAGNOSES = 3;
+export const notes = (all: string[]): Child => all.map((text) => apiSentence(text, "quiet note"));
 
-function diagnosisText(found: Diagnosis): string {
-  const start = timeText(found.start, true);
-  const when = found.ongoing ? `since ${start}` : `from ${start} to ${timeText(found.end, true)}`;
-  const forecast = found.runs_out_at
-    ? `, and at this rate it would run out at ${timeText(found.runs_out_at, true)}`
-    : "";
-  return `${found.title} ${when}: ${found.evidence}${forecast}; ${found.advice}`;
-}
-
-const diagnoses = ({ diagnoses: all, diagnosis_note: note }: WorkloadSummary): Child => [
-  all.slice(0, MAX_DIAGNOSES).map((found) => h("p", {}, advice(diagnosisText(found)))),
-  note && h("p", "quiet", note),
+const diagnoses = ({ diagnoses: all, diagnosis_note: note }: Summary): Child => [
+  all.map(({ text }) => apiSentence(text, "finding warning")),
+  note && notes([note]),
 ];
 
-const faultsTitle = ({ faults, fault_count: all }: WorkloadSummary): string =>
+function faultsTile(summary: Summary): Child {
+  const { fault_count: all } = summary;
+  const unknown = "faults_unknown" in summary && summary.faults_unknown;
+  if (all === 0) return tile("Faults", unknown ? "unknown" : "0");
+  return tile("Faults", `${unknown ? "at least " : ""}${all}`, undefined, "bad");
+}
+
+/** The faults of a fleet's job come in a table for each node, because each has its own GPU 0. */
+function faults(summary: Summary): Child {
+  if (!("nodes" in summary)) return events(summary.faults);
+  return summary.nodes.map((name) => {
+    const own = summary.faults.filter(({ node }) => node === name);
+    return own.length > 0 && [h("h3", "fault-node", name), events(own)];
+  });
+}
+
+const faultsTitle = ({ faults, fault_count: all }: Summary): string =>
   `${faults.length < all ? `The worst ${faults.length} of ` : ""}${plural(all, "fault")}`;
 
-export function summaryView(summary: WorkloadSummary): Child {
+export function summaryView(summary: Summary): Child {
   const rows = devicesOf(summary);
   const columns: Column<Row>[] = [
     { title: "Device", cell: ({ label, model }) => [h("b", {}, label), h("div", "quiet", model)] },
@@ -152,27 +187,32 @@ export function summaryView(summary: WorkloadSummary): Child {
       kind: "number",
       cell: (row) => quantity("_joules", row.energy_joules),
     },
+    { title: "Covered", kind: "number", cell: (row) => percent(row.coverage_ratio) },
   ];
+  const idle = "idle_gpu_hours" in summary ? summary.idle_gpu_hours : null;
   return [
     h(
       "div",
       "tiles",
-      tile("Time", duration(summary.seconds), timeText(summary.start, true)),
+      tile("Time", duration(summary.seconds)),
       tile(metricLabel("utilization_ratio", "Mean utilization"), meanUtilization(summary)),
       tile(metricLabel("memory_used_bytes", "Peak memory"), peakMemory(summary), "on one device"),
       tile(metricLabel("energy_joules", "Energy"), quantity("_joules", summary.energy_joules)),
-      tile("GPU-hours", summary.gpu_hours.toFixed(summary.gpu_hours < 1 ? 3 : 1)),
       tile(
-        "Faults",
-        String(summary.fault_count),
-        undefined,
-        summary.fault_count > 0 ? "bad" : undefined,
+        "GPU-hours",
+        hours(summary.gpu_hours),
+        idle === null ? undefined : `${hours(idle)} of them idle`,
       ),
+      faultsTile(summary),
     ),
-    rows.length > 0 ? table("Devices", columns, rows) : empty("No GPU was used"),
-    h("p", "quiet", caveats(rows).join(" ")),
+    "warnings" in summary && summary.warnings.map((text) => apiSentence(text, "finding warning")),
     rows.length > 0 && section("Diagnosis", diagnoses(summary)),
-    summary.fault_count > 0 && section(faultsTitle(summary), events(summary.faults)),
+    section(
+      "Devices",
+      rows.length > 0 ? table("Devices", columns, rows) : empty("No GPU was used"),
+      notes(summary.notes),
+    ),
+    summary.fault_count > 0 && section(faultsTitle(summary), faults(summary)),
   ];
 }
 

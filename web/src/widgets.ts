@@ -17,11 +17,12 @@ export const empty = (title: string, ...advice: Child[]): HTMLElement =>
 
 export const command = (text: string): HTMLElement => h("code", {}, text);
 
+/** Renders text in which anything between backticks is a command. */
+export const withCommands = (text: string): Child =>
+  text.split("`").map((piece, nth) => (nth % 2 === 1 ? command(piece) : piece));
+
 /** Renders a sentence of advice, in which any text between backticks is a command. */
-export const advice = (text: string): Child =>
-  sentence(text)
-    .split("`")
-    .map((piece, nth) => (nth % 2 === 1 ? command(piece) : piece));
+export const advice = (text: string): Child => withCommands(sentence(text));
 
 export const section = (title: Child, ...content: Child[]): HTMLElement =>
   h("section", {}, h("h2", {}, title), content);

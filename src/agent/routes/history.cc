@@ -6,6 +6,7 @@
 #include "api/response.h"
 #include "api/usage_documents.h"
 #include "base/text/strings.h"
+#include "wire/records/history_reply.h"
 
 namespace gpuward::agent::routes {
 namespace {
@@ -112,9 +113,20 @@ Result<net::HttpResponse> HistorySeries(const AgentRequest& request) {
   history_range->AddRecent(request.context.node_records.History());
   return request.RespondFromStore(
       [history_range, resolution, metrics,
+       for_fleet = request.http.path == wire::kFleetHistoryRoute,
        heading = request.context.node_records.LastNode()](HistoryStore& history_store) {
         history_store.Complete(*history_range);
-        return api::JsonResponse(api::HistoryJson(*heading, history_range->AsSummary(), resolution,
+        const UsageSummary period = history_range->AsSummary();
+        if (for_fleet) {
+          const wire::HistoryReply reply{period.start,
+                                         period.end,
+                                         heading->time,
+                                         resolution,
+                                         history_range->AsSeries(),
+                                         history_store.TakeReadError()};
+          return api::EncodedResponse(wire::Encode(reply, metrics));
+        }
+        return api::JsonResponse(api::HistoryJson(*heading, period, resolution,
                                                   history_range->AsSeries(), metrics,
                                                   history_store.TakeReadError()));
       });

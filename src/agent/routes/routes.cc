@@ -18,6 +18,7 @@
 #include "base/time/clock.h"
 #include "net/http/gzip.h"
 #include "net/tcp.h"
+#include "wire/records/history_reply.h"
 #include "wire/snapshot/codec.h"
 
 namespace gpuward::agent {
@@ -152,6 +153,8 @@ constexpr auto kRoutes = std::to_array<AgentRoute>({
     {{"GET", "/v1", "", "text/plain", "Lists the routes that accept GET."}, ListRoutes},
     {{"GET", api::kSnapshotRoute}, Snapshot},
     {{"GET", api::kFleetProcessesRoute}, SnapshotWithProcesses},
+    {{"GET", wire::kFleetHistoryRoute, "gpu since until resolution metric exact"},
+     routes::HistorySeries},
     {{"GET", "/internal/processes"}, routes::Processes},
     {{"GET", api::kGpuInventoryRoute}, ListGpuInventory},
     {{"POST", "/internal/blocks/renew", "key devices pid whole"}, routes::RenewBlock},

@@ -11,6 +11,7 @@
 #include "cli/source/gpu_selection.h"
 #include "model/host_ranges.h"
 #include "usage/meter.h"
+#include "usage/notes.h"
 #include "wire/records/shared_records.h"
 
 namespace gpuward::cli {

@@ -3,6 +3,7 @@
 #include "base/text/strings.h"
 #include "cli/commands/commands.h"
 #include "cli/render/usage_report.h"
+#include "usage/notes.h"
 #include "wire/records/shared_records.h"
 
 namespace gpuward::cli {

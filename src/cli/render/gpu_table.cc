@@ -7,6 +7,7 @@
 #include "cli/render/table.h"
 #include "cli/render/units.h"
 #include "model/process_list.h"
+#include "usage/notes.h"
 
 namespace gpuward::cli {
 namespace {
@@ -223,7 +224,7 @@ std::string ShortName(std::string_view name) {
 }
 
 std::string ShortName(std::string_view partition_uuid, int gpu_instance) {
-  return fmt::format("{} {}", partition_uuid.starts_with("MIG-") ? "MIG" : "XCP", gpu_instance);
+  return PartitionName(partition_uuid, gpu_instance);
 }
 
 std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.index) : "-"; }

@@ -1,8 +1,6 @@
 #include "cli/render/report.h"
 
 #include <algorithm>
-#include <map>
-#include <ranges>
 
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
@@ -12,14 +10,12 @@
 #include "cli/render/units.h"
 #include "model/host_ranges.h"
 #include "usage/meter.h"
+#include "usage/notes.h"
 
 namespace gpuward::cli {
 namespace {
 
 using enum Metric;
-
-constexpr double kMinFullCoverage = 0.98;
-constexpr std::size_t kMaxNotesOfFleetJob = 20;
 
 std::string Mean(const Usage& usage, Metric metric) {
   return usage[metric].seconds > 0 ? Show(usage[metric].mean, metric) : "-";
@@ -33,17 +29,6 @@ std::string ShowCoverage(const UsageSummary& summary, const UsageAccount& accoun
   const double ratio = Coverage(summary, account);
   if (ratio >= kMinFullCoverage) return "";
   return account.usage.seconds > 0 && ratio < 0.01 ? "<1%" : ShowRatio(ratio);
-}
-
-/// History keeps only the UUID of a partition that has been deleted.
-std::string PartitionName(const UsageAccount& account) {
-  if (!account.gpu_instance) return account.partition_uuid;
-  return ShortName(account.partition_uuid, *account.gpu_instance) + " " + account.profile;
-}
-
-std::string NameOf(const UsageAccount& account) {
-  const std::string gpu = account.index ? fmt::format("GPU {}", *account.index) : account.gpu_uuid;
-  return account.partition_uuid.empty() ? gpu : PartitionName(account) + " on " + gpu;
 }
 
 std::vector<TableColumn> DeviceColumns() {
@@ -80,73 +65,11 @@ std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& ac
           {ShowCoverage(summary, account), TextStyle::kYellow}};
 }
 
-std::string SharingNote(const UsageAccount& account) {
-  std::vector<std::string_view> ways;
-  if (account.Has(SplitMethod::kUtilization)) ways.emplace_back("by the processes' utilization");
-  if (account.Has(SplitMethod::kMemory)) ways.emplace_back("by the processes' memory");
-  if (account.Has(SplitMethod::kEqual)) ways.emplace_back("in equal parts");
-  return fmt::format(
-      "{} was shared for {}. Its energy in that time is divided {}{}.", NameOf(account),
-      ShowDuration(account.shared_seconds),
-      ways.empty() ? "by the time that each user was on it" : Join(ways, ", or else "),
-      account.by_process ? ", and memory and utilization exclude the other users" : "");
-}
-
-std::string_view Explanation(GapCause cause) {
-  switch (cause) {
-    case GapCause::kNoAgent:
-      return "no agent was running";
-    case GapCause::kPaused:
-      return "measuring was paused";
-    case GapCause::kDetached:
-      return "the agent had closed the driver, for a detach or a change to a GPU";
-    case GapCause::kNoReadings:
-      break;
-  }
-  return "a GPU gave no readings";
-}
-
 std::string ShowFaultTotal(const UsageSummary& summary) {
   const std::int64_t count = summary.fault_count;
   if (count == 0) return summary.faults_unknown ? "faults unknown" : "no faults";
   return fmt::format("{}{} fault{}", summary.faults_unknown ? "at least " : "", count,
                      count == 1 ? "" : "s");
-}
-
-std::vector<std::string> NotesOn(const UsageSummary& summary) {
-  std::vector<std::string> notes;
-  for (const UsageAccount& account : summary.accounts) {
-    if (!account.index && account.partition_uuid.empty()) {
-      notes.push_back(
-          fmt::format("The node no longer has {}{}.", account.gpu_uuid,
-                      account.serial.empty() ? "" : ", with the serial " + account.serial));
-    }
-    if (account.shared_seconds > 0) notes.push_back(SharingNote(account));
-    const UsageTotals& totals = account.usage.totals;
-    if (totals[UsageTotal::kThrottled] > 0 && !IsIncludedInWholeGpu(summary, account)) {
-      notes.push_back(fmt::format("{} was throttled for {} by power and for {} by heat.",
-                                  NameOf(account),
-                                  ShowDuration(totals[UsageTotal::kPowerThrottled].value_or(0)),
-                                  ShowDuration(totals[UsageTotal::kThermalThrottled].value_or(0))));
-    }
-  }
-  const auto any = [&](auto condition) { return std::ranges::any_of(summary.accounts, condition); };
-  if (any([](const UsageAccount& a) { return a.usage.totals[UsageTotal::kStuck] > 0; }))
-    notes.emplace_back("IDLE includes the time in which the job was stuck, whatever UTIL shows.");
-  if (any([](const UsageAccount& a) { return a.Has(SplitMethod::kSize); }))
-    notes.emplace_back(
-        "A partition has no meter: its energy is its GPU's, divided by the partitions' sizes.");
-  for (const Gap& gap : summary.gaps) {
-    notes.push_back(fmt::format("There is a gap from {} to {}, because {}.",
-                                FormatLocalTime(gap.start), FormatLocalTime(gap.end),
-                                Explanation(gap.cause)));
-  }
-  if (any([&](const UsageAccount& a) { return Coverage(summary, a) < kMinFullCoverage; }))
-    notes.emplace_back(
-        "COVERED is the share of the time that has readings. The figures cover only that time, "
-        "except that "
-        "ENERGY includes what a GPU's counter recorded during a gap.");
-  return notes;
 }
 
 /// Returns a line for each listed fault. Each line starts with `prefix`.
@@ -161,14 +84,9 @@ std::string ShowFaults(const UsageSummary& summary, const std::string& prefix,
   return text;
 }
 
-std::string ShowLeftovers(const Job& job, const std::string& prefix, const Terminal& terminal) {
+std::string ShowWarnings(const std::vector<std::string>& warnings, const Terminal& terminal) {
   std::string text;
-  for (const Process& process : job.leftovers) {
-    text += terminal.Wrap(
-        fmt::format("{}Leftover: PID {}{} was still on its GPU after the job ended.", prefix,
-                    process.pid, process.name.empty() ? "" : " (" + process.name + ")"),
-        TextStyle::kYellow);
-  }
+  for (const std::string& warning : warnings) text += terminal.Wrap(warning, TextStyle::kYellow);
   return text;
 }
 
@@ -214,12 +132,7 @@ std::string ShowUser(const JobOverview& job) {
 }
 
 std::string ShowSpan(const UsageSummary& summary) {
-  const std::string start = FormatLocalTime(summary.start);
-  const std::string end = FormatLocalTime(summary.end);
-  const std::size_t date = start.find(' ') + 1;
-  return fmt::format("{} to {} ({})", start,
-                     end.starts_with(start.substr(0, date)) ? end.substr(date) : end,
-                     ShowDuration(summary.seconds));
+  return DescribeSpan(summary.start, summary.end, summary.seconds, FormatLocalTime);
 }
 
 std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours,
@@ -236,7 +149,8 @@ std::string ShowSummary(const UsageSummary& summary, bool with_gpu_hours,
     totals.push_back(ShowFaultTotal(summary));
     text += terminal.Wrap("In all: " + Join(totals, ", "));
   }
-  for (const std::string& note : NotesOn(summary)) text += terminal.Wrap(note, TextStyle::kDim);
+  for (const std::string& note : NotesOn(summary, FormatLocalTime))
+    text += terminal.Wrap(note, TextStyle::kDim);
   if (std::ssize(summary.faults) < summary.fault_count) {
     text += terminal.Wrap(
         fmt::format("These are the worst {} of {} faults. `gpuward events` lists them all.",
@@ -249,7 +163,8 @@ std::string JobReport(const Node& node, const Job& job, const Terminal& terminal
   const JobOverview overview = OverviewOf(job, node.name);
   return ReportTitle(node, DescribeJob(overview), terminal) + terminal.Wrap(ShowSpan(job.summary)) +
          ShowLabels(overview.labels, terminal) + ShowSummary(job.summary, true, terminal) +
-         ShowLeftovers(job, "", terminal) + ShowConclusion(ConclusionOf(job.summary), terminal);
+         ShowWarnings(WarningsAbout(job), terminal) +
+         ShowConclusion(ConclusionOf(job.summary), terminal);
 }
 
 std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
@@ -257,7 +172,6 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
   std::vector<TableColumn> columns = DeviceColumns();
   columns.insert(columns.begin(), {"NODE"});
   TextTable table(std::move(columns));
-  std::map<std::string, std::vector<std::string>> nodes_by_note;
   std::string faults;
   for (const auto& [node, part] : job.parts) {
     for (const UsageAccount& account : part.summary.accounts) {
@@ -265,9 +179,7 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
       row.insert(row.begin(), {node});
       table.Add(std::move(row));
     }
-    for (const std::string& note : NotesOn(part.summary)) nodes_by_note[note].push_back(node);
-    faults += ShowFaults(part.summary, node + "  ", terminal) +
-              ShowLeftovers(part, node + "  ", terminal);
+    faults += ShowFaults(part.summary, node + "  ", terminal);
   }
 
   std::vector<std::string> totals{
@@ -282,19 +194,10 @@ std::string FleetJobReport(const FleetJob& job, const Terminal& terminal) {
       terminal.Wrap(ShowSpan({all.start, all.end, all.Seconds()})) +
       ShowLabels(all.labels, terminal) + table.Render(terminal) +
       terminal.Wrap("In all: " + Join(totals, ", "));
-  if (!job.incomplete_nodes.empty()) {
-    text += terminal.Wrap(fmt::format("The job was running on {} when the server last heard from "
-                                      "there. What it has done there since is missing.",
-                                      FoldHostNames(job.incomplete_nodes)),
-                          TextStyle::kYellow);
-  }
-  for (const auto& [note, nodes] : nodes_by_note | std::views::take(kMaxNotesOfFleetJob))
-    text += terminal.Wrap(FoldHostNames(nodes) + ": " + note, TextStyle::kDim);
-  if (nodes_by_note.size() > kMaxNotesOfFleetJob)
-    text += terminal.Wrap(fmt::format("{} more notes are left out. --json has their figures.",
-                                      nodes_by_note.size() - kMaxNotesOfFleetJob),
-                          TextStyle::kDim);
-  return text + faults + ShowConclusion(ConclusionOf(job.parts), terminal);
+  for (const std::string& note : NotesOn(job, FormatLocalTime))
+    text += terminal.Wrap(note, TextStyle::kDim);
+  return text + faults + ShowWarnings(WarningsAbout(job), terminal) +
+         ShowConclusion(ConclusionOf(job.parts), terminal);
 }
 
 std::string ShowEvent(const Event& event, const Terminal& terminal, std::string_view prefix) {
@@ -330,13 +233,6 @@ std::string DescribeStoredAnswer(std::string_view node, WallTime as_of) {
   return fmt::format(
       "{} cannot be reached, so this answer is from the records that it had sent by {}", node,
       FormatLocalTime(as_of));
-}
-
-std::string DescribeIncompleteNodes(const std::vector<std::string>& nodes) {
-  return fmt::format(
-      "The latest records of {} are missing. A node sends none while it is down, while its disk is "
-      "full, or if its agent is of an earlier release.",
-      FoldHostNames(nodes));
 }
 
 Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,

@@ -37,9 +37,6 @@ std::string DescribeIncomplete(std::string_view what, std::string_view store_err
 /// Returns the message for an answer that came from the server, because the node cannot be reached.
 std::string DescribeStoredAnswer(std::string_view node, WallTime as_of);
 
-/// Returns the sentences that say that the server lacks these nodes' latest records.
-std::string DescribeIncompleteNodes(const std::vector<std::string>& nodes);
-
 /// Prints the answer to a query. If there is a `store_error`, it then fails, because the answer is
 /// incomplete.
 Result<ExitStatus> PrintQueryResult(const std::string& text, std::string_view what,

@@ -1,10 +1,9 @@
 #include "cli/render/units.h"
 
-#include <cmath>
-
 #include <fmt/core.h>
 
 #include "base/formats/json_writer.h"
+#include "usage/notes.h"
 
 namespace gpuward::cli {
 namespace {
@@ -56,17 +55,8 @@ std::string ShowEnergy(double joules) {
                         : fmt::format("{:.2f} kWh", joules / 3.6e6);
 }
 
-std::string ShowHours(double hours) {
-  if (hours == 0 || hours >= 1000) return fmt::format("{:.0f}", hours);
-  return fmt::format("{:.{}f}", hours, hours < 1 ? 4 : 2);
-}
+std::string ShowHours(double hours) { return FormatHours(hours); }
 
-std::string ShowDuration(double seconds) {
-  if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
-  const auto whole = std::llround(seconds);
-  if (whole < 3600) return fmt::format("{}m {:02}s", whole / 60, whole % 60);
-  if (whole < 86400) return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
-  return fmt::format("{}d {:02}h", whole / 86400, whole / 3600 % 24);
-}
+std::string ShowDuration(double seconds) { return FormatElapsed(seconds); }
 
 }  // namespace gpuward::cli

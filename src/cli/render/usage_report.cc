@@ -1,12 +1,11 @@
 #include "cli/render/usage_report.h"
 
-#include <algorithm>
-
 #include "base/text/strings.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/report.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "usage/notes.h"
 
 namespace gpuward::cli {
 namespace {
@@ -56,51 +55,12 @@ std::vector<TableCell> RowOf(const UsageReport& report, const UsageRow& row, Tex
   return cells;
 }
 
-std::string ShowUnused(const UsageRow& total) {
-  std::string text = fmt::format("Not used: {} GPU-hours were free, and {} were out of service.",
-                                 ShowHours(total.free_gpu_seconds / 3600),
-                                 ShowHours(total.out_of_service_gpu_seconds / 3600));
-  if (total.unobserved_gpu_seconds > 0)
-    text += fmt::format(" No agent was watching for another {}.",
-                        ShowHours(total.unobserved_gpu_seconds / 3600));
-  return text;
-}
-
-bool HasRowWithoutUser(const UsageReport& report) {
-  const std::vector<UsageKey>& by = report.query.by;
-  const auto column = static_cast<std::size_t>(std::ranges::find(by, UsageKey::kUser) - by.begin());
-  return column < by.size() &&
-         std::ranges::any_of(
-             report.rows, [&](const UsageRow& row) { return row.keys[column].empty(); });
-}
-
 }  // namespace
 
 std::string ShowDays(const UsageQuery& query) {
   const std::string first = FormatDay(query.first_day);
   return query.end_day - query.first_day <= 1 ? first
                                               : first + " to " + FormatDay(query.end_day - 1);
-}
-
-std::vector<std::string> NotesOn(const UsageReport& report) {
-  std::vector<std::string> notes;
-  if (report.first_recorded_day > report.query.first_day)
-    notes.push_back(fmt::format("There are no records from before {}.",
-                                FormatDay(report.first_recorded_day.value_or(0))));
-  if (!report.incomplete_nodes.empty())
-    notes.push_back(DescribeIncompleteNodes(report.incomplete_nodes));
-  const UsageAmounts& used = report.total.used;
-  if (const double unknown = used.covered_seconds - used.utilization_known_seconds;
-      unknown > used.gpu_seconds / 100) {
-    notes.push_back(
-        fmt::format("The utilization of {} GPU-hours is unknown, and they do not count as idle.",
-                    ShowHours(unknown / 3600)));
-  }
-  if (report.only_own)
-    notes.emplace_back("This node's privacy setting lets you see only your own use.");
-  if (report.has_prices && !report.total.cost)
-    notes.emplace_back("A cost is missing because a model has no price. `--by model` shows which.");
-  return notes;
 }
 
 std::string ShowUsageReport(const UsageReport& report, std::string_view subject,
@@ -114,14 +74,7 @@ std::string ShowUsageReport(const UsageReport& report, std::string_view subject,
   if (!total.keys.empty()) total.keys.front() = "In all";
   table.Add(RowOf(report, total, TextStyle::kBold));
   text += report.rows.empty() ? "No use is recorded.\n" : table.Render(terminal);
-  if (total.free_gpu_seconds + total.out_of_service_gpu_seconds + total.unobserved_gpu_seconds > 0)
-    text += terminal.Wrap(ShowUnused(total));
-  if (HasRowWithoutUser(report)) {
-    text += terminal.Wrap(
-        "The user - stands for pods, for processes that an agent cannot see, and for nodes that "
-        "send no user names.",
-        TextStyle::kDim);
-  }
+  for (const std::string& line : RemarksOnRows(report)) text += terminal.Wrap(line);
   for (const std::string& note : NotesOn(report)) text += terminal.Wrap(note, TextStyle::kDim);
   return text;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "cli/render/terminal.h"
 #include "usage/usage_report.h"
@@ -11,9 +10,6 @@ namespace gpuward::cli {
 
 /// Returns text such as "2026-12-01 to 2026-12-31". Both days are included.
 std::string ShowDays(const UsageQuery& query);
-
-/// Returns a sentence for each reason why the report may lack something.
-std::vector<std::string> NotesOn(const UsageReport& report);
 
 /// `subject` names the nodes that the report is about.
 std::string ShowUsageReport(const UsageReport& report, std::string_view subject,

@@ -23,11 +23,14 @@ AsyncResponse Topology(const ServerRequest& request);
 AsyncResponse Events(const ServerRequest& request);
 AsyncResponse Diag(const ServerRequest& request);
 AsyncResponse Stats(const ServerRequest& request);
+AsyncResponse History(const ServerRequest& request);
 
 // jobs_and_usage.cc
 AsyncResponse Jobs(const ServerRequest& request);
+AsyncResponse JobsAsCsv(const ServerRequest& request);
 AsyncResponse OneJob(const ServerRequest& request);
 AsyncResponse UsageByOwner(const ServerRequest& request);
+AsyncResponse UsageAsCsv(const ServerRequest& request);
 
 // cards.cc
 AsyncResponse Card(const ServerRequest& request);

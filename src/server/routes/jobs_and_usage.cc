@@ -19,6 +19,8 @@ namespace {
 // them.
 constexpr std::chrono::minutes kMaxAgeOfRecords{25};
 
+enum class Format : std::uint8_t { kDocument, kCsv };
+
 /// What a request needs from the event loop, as a value that another thread can use.
 struct RecordRequest {
   bool Selects(const std::string& node) const { return !hosts || hosts->Covers(node); }
@@ -40,10 +42,12 @@ struct RecordRequest {
   WallTime now;
   bool sees_users;
   bool encoded;
+  Format format;
   std::string store_error;
 };
 
-Result<std::shared_ptr<const RecordRequest>> RecordRequestOf(const ServerRequest& request) {
+Result<std::shared_ptr<const RecordRequest>> RecordRequestOf(const ServerRequest& request,
+                                                             Format format) {
   NodeRegistry& registry = request.services.registry;
   RecordRequest copy{TRY(request.Hosts()),
                      {},
@@ -51,12 +55,18 @@ Result<std::shared_ptr<const RecordRequest>> RecordRequestOf(const ServerRequest
                      std::chrono::system_clock::now(),
                      request.SeesUserNames(),
                      request.encoded,
+                     format,
                      request.services.records.StoreError()};
   copy.nodes.reserve(registry.All().size());
   for (const auto& [name, entry] : registry.All()) {
     if (!entry->spec.removed) copy.nodes.push_back(entry);
   }
   return std::make_shared<const RecordRequest>(std::move(copy));
+}
+
+net::HttpResponse CsvResponse(std::string text) {
+  return {200, "text/csv; charset=utf-8", "Cache-Control: no-store\r\n",
+          std::make_shared<std::string>(std::move(text))};
 }
 
 Failure UsersAreHidden(const Token& token) {
@@ -160,6 +170,7 @@ Result<net::HttpResponse> RespondWithJobs(store::SqlConnection& sql, const Recor
   }
   for (const IncompleteNode& node : FindIncompleteNodes(request, selected.logs, query.to))
     list.incomplete_nodes.push_back(node.entry->name);
+  if (request.format == Format::kCsv) return CsvResponse(api::JobListCsv(list.jobs));
   return request.encoded ? api::EncodedResponse(wire::Encode(list))
                          : api::JsonResponse(api::JobListJson(list));
 }
@@ -233,31 +244,22 @@ Result<net::HttpResponse> RespondWithUsage(store::SqlConnection& sql, const Reco
       TRY(ReadRecordedDays(sql)).transform([](RecordedDays days) { return days.first; });
   report.incomplete_nodes = std::move(incomplete);
   report.store_error = request.store_error;
+  if (request.format == Format::kCsv) return CsvResponse(api::UsageCsv(report));
   return request.encoded ? api::EncodedResponse(wire::Encode(report))
                          : api::JsonResponse(api::UsageJson(report));
 }
 
-}  // namespace
-
-AsyncResponse Jobs(const ServerRequest& request) {
+AsyncResponse ListJobsAs(const ServerRequest& request, Format format) {
   const JobQuery query = co_await Try(PermittedJobQuery(request));
-  const auto copy = co_await Try(RecordRequestOf(request));
+  const auto copy = co_await Try(RecordRequestOf(request, format));
   RecordService& records = request.services.records;
   if (const Result<> room = records.CheckRoomForReport(); !room) co_return Failure(room.error());
   co_return co_await records.Report(
       [copy, query](store::SqlConnection& sql) { return RespondWithJobs(sql, *copy, query); });
 }
 
-AsyncResponse OneJob(const ServerRequest& request) {
-  const JobQuery query = co_await Try(PermittedJobQuery(request));
-  if (!query.id) co_return api::BadParameter("id", "the job's ID is missing");
-  const auto copy = co_await Try(RecordRequestOf(request));
-  co_return co_await request.services.records.Lookup(
-      [copy, query](store::SqlConnection& sql) { return RespondWithJob(sql, *copy, query); });
-}
-
-AsyncResponse UsageByOwner(const ServerRequest& request) {
-  const auto copy = co_await Try(RecordRequestOf(request));
+AsyncResponse ReportUsageAs(const ServerRequest& request, Format format) {
+  const auto copy = co_await Try(RecordRequestOf(request, format));
   UsageQuery query = co_await Try(api::UsageQueryOf(request.parameters, copy->now));
   if (!copy->sees_users && !request.parameters.Text("by"))
     query.by = {UsageKey::kAccount, UsageKey::kNamespace};
@@ -268,6 +270,28 @@ AsyncResponse UsageByOwner(const ServerRequest& request) {
       [copy, query, prices = request.services.prices](store::SqlConnection& sql) {
         return RespondWithUsage(sql, *copy, query, prices);
       });
+}
+
+}  // namespace
+
+AsyncResponse Jobs(const ServerRequest& request) { return ListJobsAs(request, Format::kDocument); }
+
+AsyncResponse JobsAsCsv(const ServerRequest& request) { return ListJobsAs(request, Format::kCsv); }
+
+AsyncResponse OneJob(const ServerRequest& request) {
+  const JobQuery query = co_await Try(PermittedJobQuery(request));
+  if (!query.id) co_return api::BadParameter("id", "the job's ID is missing");
+  const auto copy = co_await Try(RecordRequestOf(request, Format::kDocument));
+  co_return co_await request.services.records.Lookup(
+      [copy, query](store::SqlConnection& sql) { return RespondWithJob(sql, *copy, query); });
+}
+
+AsyncResponse UsageByOwner(const ServerRequest& request) {
+  return ReportUsageAs(request, Format::kDocument);
+}
+
+AsyncResponse UsageAsCsv(const ServerRequest& request) {
+  return ReportUsageAs(request, Format::kCsv);
 }
 
 }  // namespace gpuward::server::routes

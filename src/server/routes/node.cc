@@ -11,6 +11,7 @@
 #include "model/selector.h"
 #include "server/routes/handlers.h"
 #include "server/routes/stored_answers.h"
+#include "wire/records/history_reply.h"
 #include "wire/records/records.h"
 #include "wire/snapshot/codec.h"
 
@@ -141,6 +142,14 @@ Result<net::HttpResponse> DiagResponse(const ServerRequest& request, const NodeE
   });
 }
 
+Result<net::HttpResponse> HistoryResponse(Node heading, std::string_view bytes) {
+  const std::optional<wire::HistoryReply> reply = wire::DecodeHistoryReply(bytes);
+  if (!reply) return Fail(ErrorCode::kBadAnswer, "the node's answer is damaged");
+  heading.time = reply->now;
+  return api::JsonResponse(api::HistoryJson(heading, {reply->start, reply->end}, reply->resolution,
+                                            reply->series, kStatisticMetrics, reply->store_error));
+}
+
 }  // namespace
 
 AsyncResponse Gpus(const ServerRequest& request) {
@@ -191,6 +200,26 @@ AsyncResponse Stats(const ServerRequest& request) {
                           StoredStats, [](const Node& node, const wire::UsageReply& reply) {
                             return api::StatsJson(node, reply.summary, reply.warning, reply.as_of);
                           });
+}
+
+AsyncResponse History(const ServerRequest& request) {
+  const auto entry = co_await Try(ConnectedNode(request));
+  const wire::NodeQueryResult result = co_await request.services.relay.Ask(
+      *entry, QueryWith(request, wire::kFleetHistoryRoute,
+                        {"gpu", "since", "until", "resolution", "metric", "exact"}));
+  if (result.status == 404 &&
+      api::ErrorFromProblem({result.status, result.body.substr(0, 4096)}).code ==
+          ErrorCode::kUnknownRoute) {
+    co_return Fail(ErrorCode::kNotSupported,
+                   "the node's agent is of a release that cannot send its history",
+                   "upgrade gpuward on that node");
+  }
+  if (result.status != 200) co_return ForwardProblem(result);
+  // A history can have megabytes, which would hold up the event loop.
+  co_return co_await request.services.background.Run(
+      [heading = HeadingOf(*entry), bytes = result.body] {
+        return HistoryResponse(heading, bytes);
+      });
 }
 
 AsyncResponse Diag(const ServerRequest& request) {

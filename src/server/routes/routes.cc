@@ -67,12 +67,18 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Returns the node's past events, even if it is down.", kViewer}, routes::Events},
     {{"GET", "/v1/nodes/{node}/stats", "gpu since until", "Stats",
       "Summarises the node's use over a period, even if it is down.", kViewer}, routes::Stats},
+    {{"GET", "/v1/nodes/{node}/history", "gpu since until resolution metric exact", "History",
+      "Asks the node for time series of past readings.", kViewer}, routes::History},
     {{"GET", api::kJobsRoute, "node id user account namespace run since until sort offset limit",
       "FleetJobs", "Lists the jobs with their totals over all nodes.", kViewer}, routes::Jobs},
+    {{"GET", "/v1/jobs.csv", "node id user account namespace run since until sort offset limit",
+      "text/csv", "Lists the jobs as `gpuward job list --csv` does.", kViewer}, routes::JobsAsCsv},
     {{"GET", api::kFleetJobRoute, "node id user run", "FleetJob",
       "Returns the newest job with this ID, and each of its GPUs.", kViewer}, routes::OneJob},
     {{"GET", api::kUsageRoute, "node by since until month", "UsageReport",
       "Adds up the GPUs' use by owner, over whole UTC days.", kViewer}, routes::UsageByOwner},
+    {{"GET", "/v1/usage.csv", "node by since until month", "text/csv",
+      "Adds up the GPUs' use as `gpuward usage --csv` does.", kViewer}, routes::UsageAsCsv},
     {{"GET", api::kCardRoute, "id node", "Card",
       "Returns one card's life across nodes.", kViewer}, routes::Card},
     {{"GET", "/v1/nodes/{node}/diag", "id gpu since until limit", "Diag",
@@ -215,6 +221,7 @@ Result<net::HttpResponse> BeginRequest(api::Router::Match match, const net::Http
     }
   };
   const bool is_report = row.handler == routes::Jobs || row.handler == routes::UsageByOwner ||
+                         row.handler == routes::JobsAsCsv || row.handler == routes::UsageAsCsv ||
                          row.handler == routes::Card;
   const std::chrono::seconds report_time = is_report ? api::kMaxReportTime : 0s;
   return net::HttpResponse{

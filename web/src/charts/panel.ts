@@ -1,11 +1,10 @@
 // A panel with a chart for each metric, a legend that selects a GPU, and buttons that zoom.
 
 import { type Child, button, h, update } from "../dom";
-import { gpuName, timeText } from "../format";
+import { timeText } from "../format";
 import { empty } from "../widgets";
-import type { History } from "../../generated/documents";
 import { Chart, swatch } from "./chart";
-import { type Span, plot } from "./series";
+import { type Series, type Span, lineName, plot } from "./series";
 
 export const CHARTED_METRICS = {
   utilization_ratio: "Utilization",
@@ -30,7 +29,7 @@ export class ChartPanel {
   private readonly caption = h("p", "quiet span");
   private readonly nothing = h("div");
   private chosen: string | undefined;
-  private shown: { history: History; span: Span } | undefined;
+  private shown: { history: Series; span: Span } | undefined;
 
   /** `onZoom` receives null when the user goes back to the default span. */
   constructor(onZoom: (span: Span | null) => void, signal: AbortSignal, ...controls: Child[]) {
@@ -68,7 +67,7 @@ export class ChartPanel {
     );
   }
 
-  show(history: History, span: Span): void {
+  show(history: Series, span: Span): void {
     this.shown = { history, span };
     if (!history.gpus.some(({ uuid }) => uuid === this.chosen)) this.chosen = undefined;
     for (const chart of this.charts) {
@@ -80,7 +79,7 @@ export class ChartPanel {
         "button",
         { "data-gpu": gpu.uuid, "aria-pressed": String(gpu.uuid === this.chosen) },
         swatch(nth),
-        gpuName(gpu),
+        lineName(gpu),
       ),
     );
     update(this.legend, chips.length > 1 && chips);

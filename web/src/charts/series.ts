@@ -5,6 +5,9 @@ import type { History, Point } from "../../generated/documents";
 
 const MAX_STEPS = 600;
 
+/** The part of a history that charts draw. */
+export type Series = Pick<History, "resolution" | "gpus">;
+
 export interface Span {
   from: number;
   to: number;
@@ -25,6 +28,10 @@ export interface Plot {
   lines: Line[];
 }
 
+/** The GPUs of a history that spans several nodes have labels that name their nodes. */
+export const lineName = (gpu: History["gpus"][number] & { label?: string }): string =>
+  gpu.label ?? gpuName(gpu);
+
 export const seconds = (time: string): number => Date.parse(time) / 1000;
 
 /** Returns a document's period as a span, which is never empty. */
@@ -40,12 +47,12 @@ export function clampSpan(span: Span, bounds: Span): Span {
   return { from: to - length, to };
 }
 
-function pointsOf(history: History): Point[][] {
+function pointsOf(history: Series): Point[][] {
   return history.gpus.flatMap((gpu) => [gpu.points, ...gpu.partitions.map((part) => part.points)]);
 }
 
 /** Returns the grid's step: the median length of a point, unless that would give too many steps. */
-function stepOf(history: History, { from, to }: Span): number {
+function stepOf(history: Series, { from, to }: Span): number {
   const some = pointsOf(history).flatMap((points) => points.slice(-21));
   const lengths = some.map(({ start, end }) => seconds(end) - seconds(start)).sort((a, b) => a - b);
   const median = Math.min(lengths[lengths.length >> 1] ?? 1, (to - from) / 20);
@@ -85,7 +92,7 @@ function resample(points: Point[], key: string, span: Span, times: number[], ste
 }
 
 /** Returns a line for each GPU. A GPU that lacks the metric gets a line for each partition. */
-export function plot(history: History, key: string, span: Span): Plot {
+export function plot(history: Series, key: string, span: Span): Plot {
   const step = stepOf(history, span);
   const first = Math.floor(span.from / step);
   const times = Array.from(
@@ -99,10 +106,10 @@ export function plot(history: History, key: string, span: Span): Plot {
       hue: hue + shift,
       ...resample(points, key, span, times, step),
     });
-    const whole = line(gpuName(gpu), gpu.points, 0);
+    const whole = line(lineName(gpu), gpu.points, 0);
     if (whole.peak) return [whole];
     return gpu.partitions.map((part, nth) =>
-      line(`${gpuName(gpu)} ${partitionName(part)}`, part.points, nth),
+      line(`${lineName(gpu)} ${partitionName(part)}`, part.points, nth),
     );
   });
   return { times, lines: lines.filter(({ peak }) => peak) };

@@ -21,7 +21,7 @@ const LIVE_MS = 2000;
 const COARSE_MS = 30000;
 const OVERLAP_SECONDS = 10;
 
-const iso = (time: number): string => new Date(time * 1000).toISOString();
+export const iso = (time: number): string => new Date(time * 1000).toISOString();
 
 /** Adds the older points that the newer document does not reach back to. */
 function mergeHistory(older: History, newer: History, from: number): History {
@@ -41,10 +41,14 @@ function mergeHistory(older: History, newer: History, from: number): History {
   };
 }
 
+export const CHARTED_KEYS = Object.keys(CHARTED_METRICS).join();
+
+type Period = Pick<Job, "start" | "end">;
+
 const between = ({ from, to }: Span): Query => ({ since: iso(from), until: iso(to) });
 
 /** Returns a query that includes the stored minutes at the span's ends, if they lie in the job. */
-function withinJob(job: Job, { from, to }: Span): Query {
+export function withinJob(job: Period, { from, to }: Span): Query {
   const whole = spanOf(job);
   return {
     since: from - 60 > whole.from ? iso(from - 60) : job.start,
@@ -90,8 +94,9 @@ export class HistoryView {
   /** Updates the job, whose period grows while it runs. */
   setJob(job: Job): void {
     const grown = job.end !== this.job?.end;
+    const isNewRun = job.start !== this.job?.start;
     this.job = job;
-    if (grown && !this.zoomed) this.zoom(null);
+    if (isNewRun || (grown && !this.zoomed)) this.zoom(null);
   }
 
   private zoom(wanted: Span | null): void {
@@ -133,7 +138,7 @@ export class HistoryView {
   private async fetch(parameters: Query): Promise<History> {
     const history = await this.get<History>("history", {
       ...parameters,
-      metric: Object.keys(CHARTED_METRICS).join(),
+      metric: CHARTED_KEYS,
     });
     return this.job ? historyOfWorkload(history, this.job) : history;
   }

@@ -11,12 +11,36 @@ import {
   CHARTS_CAVEAT,
   summaryView,
   jobFacts,
+  jobState,
   jobTitle,
   jobUser,
   meanUtilization,
   peakMemory,
 } from "../summary";
 import { HistoryView } from "./history";
+
+const jobHref = ({ id, uid }: Job, run: number | "last"): string =>
+  href("jobs", id, String(run), String(uid ?? ""));
+
+function diagnosisTitles({ diagnoses }: Job): Child {
+  const titles = [...new Set(diagnoses.map(({ title }) => title))];
+  return titles.length > 0 ? titles.map((title) => [badge(title, "warning"), " "]) : null;
+}
+
+/** Links to a job's other runs. `chosen` says that the address names a run. */
+export function otherRuns(
+  run: number,
+  chosen: boolean,
+  hrefOf: (run: number | "last") => string,
+): Child {
+  return (
+    (run > 1 || chosen) && [
+      run > 1 && h("a", { href: hrefOf(run - 1) }, `Run ${run - 1}`),
+      " ",
+      chosen && h("a", { href: hrefOf("last") }, "Last run"),
+    ]
+  );
+}
 
 export function jobs(all: Job[]): Child {
   if (all.length === 0) {
@@ -32,29 +56,33 @@ export function jobs(all: Job[]): Child {
     [
       {
         title: "Job",
-        cell: (job) =>
-          h("a", { href: href("jobs", job.id, String(job.run), String(job.uid ?? "")) }, job.id),
+        cell: (job) => h("a", { href: jobHref(job, job.run) }, job.id),
       },
+      { title: "Run", kind: "number", cell: ({ run }) => run },
       { title: "Name", kind: "prose", cell: ({ name }) => name },
       { title: "User", cell: jobUser },
-      { title: "State", cell: ({ state }) => badge(state, state === "running" ? "ok" : "quiet") },
+      { title: "State", cell: jobState },
       { title: "Start", cell: ({ start }) => timeText(start) },
       { title: "Time", kind: "number", cell: (job) => duration(job.seconds) },
       { title: "GPUs", cell: ({ gpus }) => gpus.map(({ index }) => index ?? "–").join(", ") },
       { title: "Utilization", kind: "number", cell: meanUtilization },
       { title: "Peak memory", kind: "number", cell: peakMemory },
       { title: "Energy", kind: "number", cell: (job) => quantity("_joules", job.energy_joules) },
+      { title: "Diagnosis", kind: "prose", cell: diagnosisTitles },
     ],
     all,
   );
 }
 
-/** Two users' jobs can have the same ID. Without `user`, this shows the newest job with the ID. */
+/**
+ * Shows the last run, unless `run` is another one. Two users' jobs can have the same ID. Without
+ * `user`, a scheduler's job comes before any other, as in `gpuward job show`.
+ */
 export function showJob(
   frame: Frame,
   get: ApiClient,
   id: string,
-  run: string,
+  run = "last",
   user?: string,
 ): void {
   const [top, plots] = [h("div"), h("div")];
@@ -62,8 +90,9 @@ export function showJob(
   frame.main.append(top, plots);
   frame.keepUpdated(top, {
     everyMs: 5000,
-    get: () => get<Jobs>("jobs", user ? { id, run, user } : { id, run }),
-    show: ({ jobs: [job] }) => {
+    get: () => get<Jobs>("jobs", { id, ...(run !== "last" && { run }), ...(user && { user }) }),
+    show: ({ jobs: runs }) => {
+      const job = runs.find(({ kind }) => kind !== "manual") ?? runs[0];
       if (!job) {
         update(
           top,
@@ -71,7 +100,8 @@ export function showJob(
         );
         return;
       }
-      update(top, section(jobTitle(job), h("p", "quiet", jobFacts(job)), summaryView(job)));
+      const others = otherRuns(job.run, run !== "last", (other) => jobHref(job, other));
+      update(top, section(jobTitle(job), jobFacts(job, { "See also": others }), summaryView(job)));
       if (history) {
         history.setJob(job);
         return;

@@ -3,7 +3,7 @@
 import { type Child, h, update } from "../dom";
 import type { Frame, NavLink } from "../frame";
 import type { ApiClient, Query } from "../http";
-import { empty, section } from "../widgets";
+import { section } from "../widgets";
 import type { Events, Gpus, Heading, Jobs, Topology } from "../../generated/documents";
 import { cards } from "./cards";
 import { HistoryView } from "./history";
@@ -16,21 +16,18 @@ export interface NodeSource {
   base: string[];
   /** The links that lead away from the node. */
   links: NavLink[];
+  /** A server has its own ways to a node's jobs and processes. */
+  remote?: { showJobs: (rest: string[]) => void; processes: () => HTMLElement };
 }
 
-function showOverview(frame: Frame, { get, base }: NodeSource): void {
+function showOverview(frame: Frame, { get, base, remote }: NodeSource): void {
   const [top, bottom] = [h("div"), h("div")];
   const own = base.length === 0;
-  frame.main.append(top);
-  if (own)
-    frame.main.append(section("History", new HistoryView(get, frame.signal).element), bottom);
-  else
-    frame.main.append(
-      empty(
-        "History, jobs and processes stay on the node",
-        "Open the page of the node's agent to see them.",
-      ),
-    );
+  frame.main.append(
+    top,
+    section("History", new HistoryView(get, frame.signal).element),
+    remote?.processes() ?? bottom,
+  );
   frame.keepUpdated(top, {
     everyMs: own ? 1000 : 2000,
     get: () => get<Gpus>("gpus"),
@@ -48,7 +45,7 @@ export function showNode(
   [view = "", id, run, user]: string[],
 ): void {
   const { get, base } = source;
-  const views = base.length === 0 ? ["Jobs", "Events", "Topology"] : ["Events", "Topology"];
+  const views = ["Jobs", "Events", "Topology"];
   const known = views.some((label) => label.toLowerCase() === view);
   const links = views.map((label) => ({ label, path: [...base, label.toLowerCase()] }));
   frame.setLinks(
@@ -74,7 +71,8 @@ export function showNode(
       () => named<Events>(view, { limit: "200" }),
       (got) => events(got.events),
     );
-  else if (id) showJob(frame, named, id, run || "1", user);
+  else if (source.remote) source.remote.showJobs(id ? [id] : []);
+  else if (id) showJob(frame, named, id, run, user);
   else
     list(
       5000,
