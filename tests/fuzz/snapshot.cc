@@ -176,8 +176,8 @@ bool StoredRecords(std::string_view input) {
     REQUIRE(IsJson(api::HistoryJson(node, {history->start, history->end}, history->resolution,
                                     history->series, kStatisticMetrics)));
   }
-  return std::ranges::max({event.has_value(), records.has_value(), history.has_value(), RecordIn<Job>(input).has_value(),
-                           RecordIn<Usage>(input).has_value(),
+  return std::ranges::max({event.has_value(), records.has_value(), history.has_value(),
+                           RecordIn<Job>(input).has_value(), RecordIn<Usage>(input).has_value(),
                            RecordIn<NodeHealthRecord>(input).has_value()});
 }
 

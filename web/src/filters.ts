@@ -16,19 +16,23 @@ function control({ name, placeholder, choices }: FilterField, value: string) {
   if (!choices) return h("input", { name, value, placeholder });
   // An address can hold a value that the menu does not offer.
   const options = Object.entries({ ...choices, [value]: choices[value] ?? value });
+  // `h` leaves out an empty attribute, and an option without a value would submit its label.
   return h(
     "select",
     { name },
-    options.map(([each, label]) => h("option", { value: each, selected: each === value }, label)),
+    options.map(([each, label]) =>
+      h("option", { value: each || true, selected: each === value }, label),
+    ),
   );
 }
 
 export function filterForm(fields: FilterField[]): HTMLElement {
   const filters = currentFilters();
   const controls = fields.map((field) => control(field, filters[field.name] ?? ""));
+  // With autocomplete, the browser would suggest these values to whoever signs in next.
   const form = h(
     "form",
-    { class: "filters", "aria-label": "Filters" },
+    { class: "filters", "aria-label": "Filters", autocomplete: "off" },
     fields.map(({ label }, nth) => h("label", {}, h("span", "quiet", label), controls[nth])),
     h("button", {}, "Apply"),
   );

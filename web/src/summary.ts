@@ -209,7 +209,9 @@ export function summaryView(summary: Summary): Child {
     rows.length > 0 && section("Diagnosis", diagnoses(summary)),
     section(
       "Devices",
-      rows.length > 0 ? table("Devices", columns, rows) : empty("No GPU was used"),
+      rows.length > 0
+        ? h("div", rows.length > 16 ? "long" : "", table("Devices", columns, rows))
+        : empty("No GPU was used"),
       notes(summary.notes),
     ),
     summary.fault_count > 0 && section(faultsTitle(summary), faults(summary)),

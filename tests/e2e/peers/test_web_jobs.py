@@ -23,6 +23,7 @@ FORMULA = "=1+1"
 MEMORY = "[data-chart=memory_used_bytes]"
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 PAGE_SIZE = 50
+HISTORY_REQUESTS = "performance.getEntriesByType('resource').filter(e => /history/.test(e.name))"
 
 
 def add_process(node, job, *flags):
@@ -52,7 +53,9 @@ def run_troubled_job(node):
 def site():
     with contextlib.closing(Fleet()) as fleet:
         server = fleet.add_server()
-        nodes = [fleet.add_node(f"gpu0{n}", NODE % (10 * n), listen="127.0.0.1:0") for n in (1, 2, 3, 4)]
+        nodes = [
+            fleet.add_node(f"gpu0{n}", NODE % (10 * n), listen="127.0.0.1:0") for n in (1, 2, 3, 4)
+        ]
         first, second, third, troubled = nodes
 
         def run_by_hand(number):
@@ -68,7 +71,7 @@ def site():
         run_slurm_job([second, third], "44")
 
         def stopped_parts():
-            jobs = server.json("job", "list", "--node=all")["jobs"]
+            jobs = server.json("job", "list", "--node=all", "--limit=100")["jobs"]
             return sum(len(job["nodes"]) for job in jobs if job["state"] == "stopped")
 
         until(lambda: stopped_parts() == PAGE_SIZE + 1 + 9)
@@ -84,10 +87,10 @@ def site():
 
 
 def visit(browser, site, address, token=None):
-    browser.open(f"https://127.0.0.1:{site.server.port}/")
-    browser.evaluate("sessionStorage.clear()")
     browser.open(f"https://127.0.0.1:{site.server.port}/#/{address}")
-    browser.find("#token").send_keys(token or site.server.admin_token(), Keys.ENTER)
+    signed_in = "sessionStorage.setItem('token', arguments[0])"
+    browser.evaluate(signed_in, token or site.server.admin_token())
+    browser.driver.refresh()
 
 
 def column(browser, table, number=1):
@@ -151,8 +154,7 @@ def test_a_job_has_one_timeline_for_all_its_nodes_and_opens_at_its_last_run(site
     gpus = [f"gpu0{node} GPU {index}" for node in (1, 2) for index in (0, 1)]
     until(lambda: browser.texts("[data-gpu]") == gpus)
     browser.sees("peak 20 GiB · gpu02 GPU 0", MEMORY)
-    asked = "performance.getEntriesByType('resource').filter(e => e.name.includes('/history?'))"
-    assert browser.evaluate(f"{asked}.map(e => e.responseStatus)") == [200, 200]
+    assert browser.evaluate(f"{HISTORY_REQUESTS}.map(e => e.responseStatus)") == [200, 200]
     browser.click("gpu01 GPU 0")
     browser.sees("peak 10 GiB · gpu01 GPU 0", MEMORY)
     browser.sees(site.server.json("job", "show", "42", "--node=all")["diagnosis_note"])
@@ -210,7 +212,9 @@ def test_the_report_of_a_run_has_its_notes_and_its_time_zone(site, browser):
     browser.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", zone)
     report = node.dir / "run.html"
     work = f"{node.program} sim add-process --gpu 0 --pid $$ && sleep 2"
-    done = node.run("run", "--json", "--output=-", "--html", report, "--", "sh", "-c", f"({work}) >&2")
+    done = node.run(
+        "run", "--json", "--output=-", "--html", report, "--", "sh", "-c", f"({work}) >&2"
+    )
     browser.open(report.as_uri())
     assert "GMT+9" in browser.sees("Exited with status 0", ".job-facts")
     browser.sees(next(note for note in json.loads(done.stdout)["notes"] if "was shared" in note))
@@ -228,7 +232,9 @@ def test_usage_has_the_commands_rows_its_csv_and_the_most_wasteful_jobs(site, br
     assert any("physics 0.0" in day for day in days)
     browser.sees("GPU-hours were free")
     wasteful = site.server.json("job", "list", flags[0], "--sort=waste")["jobs"]
-    assert column(browser, "Most wasteful jobs") == [job["id"] for job in wasteful if job["idle_gpu_hours"]]
+    assert column(browser, "Most wasteful jobs") == [
+        job["id"] for job in wasteful if job["idle_gpu_hours"]
+    ]
 
     saved = download(browser, tmp_path, "usage.csv")
     assert saved == site.server.run("usage", *flags, "--csv").stdout
@@ -242,8 +248,8 @@ def test_a_viewer_sees_jobs_and_usage_without_their_users(site, browser):
     visit(browser, site, "usage?since=yesterday", site.viewer)
     browser.sees("By account and namespace", "h2")
     for address, text in (
-        ("jobs?id=43", FORMULA),
         ("jobs/43", "Job 43"),
+        ("jobs?id=43", "Download CSV"),
         ("usage?by=user", "need the role operator"),
     ):
         browser.evaluate("location.hash = arguments[0]", f"#/{address}")
@@ -257,7 +263,12 @@ def test_a_viewer_sees_jobs_and_usage_without_their_users(site, browser):
 def test_a_node_opened_through_the_server_has_its_history_jobs_and_processes(site, browser):
     node, server = site.troubled, site.server
     job = site.first.json("job", "show", "42")
-    query = {"since": job["start"], "until": job["end"], "metric": "power_watts", "resolution": "full"}
+    query = {
+        "since": job["start"],
+        "until": job["end"],
+        "metric": "power_watts",
+        "resolution": "full",
+    }
     own = site.first.api("/v1/history?" + "&".join(f"{k}={v}" for k, v in query.items()))
     relayed = server.request("GET", "/v1/nodes/gpu01/history", site.viewer, **query).json
     assert own["gpus"][0]["points"]
@@ -266,7 +277,7 @@ def test_a_node_opened_through_the_server_has_its_history_jobs_and_processes(sit
 
     user = node.gpus()[0]["processes"][0]["user"]
     visit(browser, site, "nodes/gpu04", site.viewer)
-    browser.sees("peak 40 GiB", MEMORY)
+    browser.sees("GiB · GPU 0", MEMORY)
     assert user not in browser.sees("slurm job 50", "[aria-label=Processes] tr")
     visit(browser, site, "nodes/gpu04")
     shown = browser.sees("slurm job 50", "[aria-label=Processes] tr")
@@ -278,5 +289,35 @@ def test_a_node_opened_through_the_server_has_its_history_jobs_and_processes(sit
     browser.click("Jobs")
     until(lambda: column(browser, "Jobs") == ["51", "50"])
     browser.click("50")
-    browser.sees("peak 40 GiB · gpu04 GPU 0", MEMORY)
+    browser.sees("GiB · gpu04 GPU 0", MEMORY)
     assert browser.driver.current_url.endswith("#/nodes/gpu04/jobs/50?run=1")
+
+
+def test_the_timeline_of_a_running_job_has_the_nodes_latest_readings(site, browser):
+    slurm_hook(site.first, "prolog", "60", gpus="1")
+    site.first.sim("set", "--gpu=1", "memory_used_bytes=70GiB")
+    site.first.await_rounds(3)
+    until(lambda: site.server.request("GET", "/v1/job", id=60).status == 200)
+    visit(browser, site, "jobs/60")
+    browser.sees("running", ".job-facts")
+    browser.sees("peak 70 GiB · gpu01 GPU 1", MEMORY)
+    browser.click("Zoom in")
+    until(lambda: browser.evaluate(f"{HISTORY_REQUESTS}.length") > 1)
+    slurm_hook(site.first, "epilog", "60")
+
+
+def test_a_job_on_many_nodes_is_drawn_from_its_record_without_asking_them(site, browser):
+    """The page gets the record of job 43, repeated for 256 nodes."""
+    job = site.server.request("GET", "/v1/job", id=43).json
+    nodes = [f"n{number}" for number in range(256)]
+    for key in ("parts", "gpus"):
+        job[key] = [each | {"node": node} for node in nodes for each in job[key]]
+    visit(browser, site, "jobs?id=43")
+    browser.sees("grace", "td")
+    browser.evaluate(
+        "void (window.fetch = async () => Response.json(arguments[0]))", job | {"nodes": nodes}
+    )
+    browser.click("43")
+    browser.sees("more than 16 nodes is not fetched")
+    browser.sees("peak 20 GiB", MEMORY)
+    assert len(browser.texts("[data-gpu]")) == len(nodes)

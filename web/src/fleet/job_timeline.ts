@@ -14,7 +14,7 @@ const MAX_NODES_ASKED = 16;
 /** The most points to fetch from all nodes together. */
 const MAX_POINTS = 20000;
 const STEP_SECONDS = { full: 1, minute: 60, hour: 3600, day: 86400 };
-const RECORDED = "The charts show the coarse timeline from the job's record instead.";
+const RECORDED = "The coarse timeline from the job's record is drawn in its place.";
 
 type Part = FleetJob["parts"][number];
 type Resolution = History["resolution"];
@@ -169,16 +169,18 @@ export class JobTimeline {
       if (history && !useHistory) recorded.add(part.node);
       const pointsOf = (device: DeviceUsage & { uuid: string }): Point[] => {
         if (!useHistory) return recordedPoints(device, part);
-        // The job held only partitions of a GPU that has no metrics of its own.
-        if (Object.keys(device.metrics).length === 0) return [];
         return devices.find(({ uuid }) => uuid === device.uuid)?.points ?? [];
       };
       return job.gpus
         .filter(({ node }) => node === part.node)
         .map((gpu) => ({
           ...gpu,
+          // Cards that have no UUID of their own can get the same one on different nodes.
+          uuid: `${gpu.node} ${gpu.uuid}`,
           label: deviceName(gpu),
-          points: pointsOf(gpu),
+          // If the job held only partitions of the GPU, the GPU has no metrics of its own.
+          points:
+            gpu.partitions.length > 0 && Object.keys(gpu.metrics).length === 0 ? [] : pointsOf(gpu),
           partitions: gpu.partitions.map((each) => ({ ...each, points: pointsOf(each) })),
         }));
     });
@@ -205,7 +207,7 @@ export class JobTimeline {
         h(
           "p",
           "quiet note",
-          `The nodes of a job on more than ${MAX_NODES_ASKED} nodes are not asked for their history. ${RECORDED}`,
+          `The history of a job on more than ${MAX_NODES_ASKED} nodes is not fetched. ${RECORDED}`,
         ),
     );
   }

@@ -97,7 +97,7 @@ function showList(frame: Frame, get: ApiClient, node?: string): void {
   });
   csv.prepend(h("span", "quiet", "At most the first 1,000 jobs"));
   const footer = h("div", { class: "toolbar list-footer", hidden: true }, pages, csv);
-  frame.main.append(filterForm(fields), list, footer);
+  frame.main.append(h("div", "job-filters", filterForm(fields)), list, footer);
   if (!page) {
     update(list, empty(BAD_PAGE));
     return;

@@ -33,6 +33,12 @@ function daysOf({ start, end, first_recorded_day, rows }: UsageReport): string[]
   );
 }
 
+/** Rounds up to a number whose half is round too. */
+function roundUp(value: number): number {
+  const unit = 10 ** Math.floor(Math.log10(value));
+  return unit * ([1, 2, 3, 4, 6, 8].find((digit) => digit * unit >= value) ?? 10);
+}
+
 /** `daily` is a report by day and by any other keys. */
 export function usageChart(daily: UsageReport, { title, of, format }: Measure): Child {
   const keys = daily.by.filter((key) => key !== "day");
@@ -56,7 +62,9 @@ export function usageChart(daily: UsageReport, { title, of, format }: Measure): 
     const position = rank < 0 ? labels.length - 1 : rank;
     if (amounts) amounts[position] = (amounts[position] ?? 0) + (of(row) ?? 0);
   }
-  const highest = Math.max(...[...days.values()].map((amounts) => amounts.reduce((a, b) => a + b)));
+  const highest = roundUp(
+    Math.max(...[...days.values()].map((amounts) => amounts.reduce((a, b) => a + b))),
+  );
   const bars = [...days].map(([day, amounts]) => {
     const shares = labels.flatMap((label, nth) =>
       amounts[nth] ? `${label} ${format(amounts[nth])}` : [],
