@@ -3,12 +3,14 @@
 #include "api/diag_documents.h"
 #include "api/response.h"
 #include "base/time/clock.h"
+#include "model/card_text.h"
 
 namespace gpuward::api {
 namespace {
 
 void WriteFaults(JsonWriter& json, const CardLife& life) {
   json.Field("repeat_offender", life.is_repeat_offender);
+  json.Field("standing", DescribeStanding(life));
   json.Field("new_start", life.new_start_at.transform(FormatTime));
   json.Key("fatal_faults").Objects(life.fatal_faults, [&](const CardFatalFault& each) {
     json.Field("node", each.node);
@@ -33,6 +35,7 @@ std::string CardJson(const CardLife& life) {
   return JsonObject([&](JsonWriter& json) {
     json.Field("simulated", life.simulated);
     json.Field("uuid", life.identity.uuid);
+    json.Key("uuid_note").TextOrNull(UuidNote(life));
     json.Field("vendor", EnumName(life.vendor));
     json.Key("name").TextOrNull(life.identity.name);
     json.Key("pci_id").TextOrNull(life.identity.pci_id);

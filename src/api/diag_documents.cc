@@ -2,6 +2,7 @@
 
 #include "api/gpu_documents.h"
 #include "base/time/clock.h"
+#include "model/diag_text.h"
 
 namespace gpuward::api {
 namespace {
@@ -40,7 +41,7 @@ void WriteDevice(JsonWriter& json, const DeviceDiagnosis& device) {
 
 }  // namespace
 
-void WriteDiagReport(JsonWriter& json, const DiagReport& report) {
+void WriteDiagOverview(JsonWriter& json, const DiagReport& report) {
   json.Field("node", report.node);
   json.Field("id", report.id);
   json.Field("simulated", !report.simulation.empty());
@@ -50,6 +51,15 @@ void WriteDiagReport(JsonWriter& json, const DiagReport& report) {
   json.Key("verdict").TextOrNull(report.ended_at ? EnumName(VerdictOf(report)) : "");
   json.Key("running").TextOrNull(report.running ? EnumName(*report.running) : "");
   json.Field("progress_ratio", report.progress_ratio);
+  json.Field("scope", ScopeOf(report));
+  json.Field("summary", CountVerdicts({&report, 1}));
+  json.Key("failed_tests").Array(FailedTests(report), [&](std::string_view name) {
+    json.Value(name);
+  });
+}
+
+void WriteDiagReport(JsonWriter& json, const DiagReport& report) {
+  WriteDiagOverview(json, report);
   json.Key("gpus").Objects(report.devices,
                            [&](const DeviceDiagnosis& device) { WriteDevice(json, device); });
 }

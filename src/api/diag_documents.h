@@ -11,6 +11,8 @@
 
 namespace gpuward::api {
 
+/// Writes all fields of the report but its devices.
+void WriteDiagOverview(JsonWriter& json, const DiagReport& report);
 void WriteDiagReport(JsonWriter& json, const DiagReport& report);
 // `as_of` is set if a server answers from its own records. It is when the node last sent any.
 std::string DiagReportJson(const DiagReport& report, std::optional<WallTime> as_of = {});

@@ -2,6 +2,7 @@
 
 #include "api/response.h"
 #include "model/host_ranges.h"
+#include "model/node_diff_text.h"
 
 namespace gpuward::api {
 namespace {
@@ -25,6 +26,7 @@ void WriteGroup(JsonWriter& json, const NodeGroup& group) {
     json.Field("count", model.count);
   });
   WriteNodes(json, group.nodes);
+  json.Field("title", DescribeGroup(group));
   json.Field("compared_nodes", group.compared_nodes);
   json.Key("differences").Objects(group.differences, [&](const Difference& difference) {
     json.Field("property", EnumName(difference.property));
@@ -32,6 +34,8 @@ void WriteGroup(JsonWriter& json, const NodeGroup& group) {
     json.Key("usual").TextOrNull(difference.usual);
     WriteSubset(json, difference.gpus);
     WriteNodes(json, difference.nodes);
+    json.Field("place", DescribePlace(group, difference.nodes, difference.gpus));
+    json.Field("message", DescribeDifference(difference));
   });
   json.Key("not_compared").Objects(group.not_compared, [&](const NotCompared& gap) {
     json.Field("reason", EnumName(gap.reason));
@@ -40,6 +44,8 @@ void WriteGroup(JsonWriter& json, const NodeGroup& group) {
     });
     WriteSubset(json, gap.gpus);
     WriteNodes(json, gap.nodes);
+    json.Field("place", DescribePlace(group, gap.nodes, gap.gpus));
+    json.Field("message", DescribeNotCompared(gap));
   });
 }
 
@@ -54,6 +60,10 @@ std::string NodeDiffJson(const NodeDiff& diff) {
       json.Field("uuid", shared.uuid);
       WriteNodes(json, shared.nodes);
     });
+    json.Key("duplicate_messages")
+        .Array(DescribeDuplicates(diff.duplicate_uuids),
+               [&](const std::string& line) { json.Value(line); });
+    json.Field("summary", SummarizeDiff(diff));
   });
 }
 

@@ -6,6 +6,7 @@
 #include "api/client.h"
 #include "api/fleet_documents.h"
 #include "api/response.h"
+#include "api/search_documents.h"
 #include "base/system/process.h"
 
 namespace gpuward::api {
@@ -28,8 +29,10 @@ constexpr std::string_view kRunIdDescription =
 /// The first row that fits is used, so a row for one path comes before the general row.
 constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"account", "string", "Returns only the jobs of this scheduler account."},
+    {"action", "string", "Returns only the commands that have this action, such as power_limit."},
     {"after", "integer", "Returns only the events that have a higher ID."},
     {"attach", "boolean", "Makes the agent open the drivers again."},
+    {"before", "string", "Where the page starts. Pass the field next of the page before it."},
     {"by", "string",
      "The keys to group by, with commas: user, account, namespace, model, node, day."},
     {"clear_ecc", "string", "The ECC error counts to clear: volatile or aggregate."},
@@ -61,6 +64,8 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"id", "string", "The card's UUID or serial number. It is required.", kCardRoute},
     {"id", "string", kRunIdDescription, kDiagRoute},
     {"id", "string", kRunIdDescription, "/v1/nodes/{node}/diag"},
+    {"id", "string", "Returns only this run, and adds its reports.", kDiagSearchRoute},
+    {"id", "string", "Returns only the entries of this command.", kAuditSearchRoute},
     {"id", "string", "The command's ID. A command is not run again if its ID is repeated."},
     {"job", "string", "A starting job that does not count as using the GPU. A server ignores it."},
     {"limit", "integer", "The maximum number of items to return."},
@@ -78,6 +83,7 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"node", "string", "A node's name. A filter or a declaration accepts a list, as gpu[01-16]."},
     {"offset", "integer", "The number of matching jobs to skip, for paging."},
     {"on", "string", "A comma-separated list of the kinds of notification to send."},
+    {"outcome", "string", "Returns only the commands that had this outcome, such as failed."},
     {"persistence", "string", "Turns persistence mode on or off."},
     {"power_limit", "string", "The power limit to set, such as 300W, or default."},
     {"processors", "integer", "The node's np in TORQUE."},
@@ -96,10 +102,14 @@ constexpr auto kParameters = std::to_array<ParameterDescription>({
     {"sort", "string", "The jobs' order, highest first: start, gpu_hours, waste or energy."},
     {"state", "string", "Returns only nodes in a state of this list: up, down, drained, unknown."},
     {"timeout", "string", "The time after which no change is begun, from 1s to 10m."},
+    {"ungrouped", "boolean", "Returns each entry as a group of its own."},
     {"until", "string", "The end of the period, as a time or as a duration before now."},
     {"url", "string", "Where messages are posted. It is a secret, so send it in the body."},
     {"user", "string", "Returns only the jobs of the user with this name or UID."},
     {"verbose", "boolean", "Lists each check as passed, failed or not possible."},
+    {"verdict", "string",
+     "Returns only runs with this verdict: pass, warning, not_tested or fail."},
+    {"who", "string", "Returns only the commands whose sender's name contains this text."},
 });
 
 void WriteParameter(JsonWriter& json, const Route& route, std::string_view name, bool in_path) {

@@ -2,6 +2,7 @@
 
 #include "api/response.h"
 #include "base/time/clock.h"
+#include "model/repair_text.h"
 #include "wire/fleet/repairs.h"
 
 namespace gpuward::api {
@@ -29,6 +30,7 @@ void WriteRepair(JsonWriter& json, const ListedRepair& listed) {
   json.Field("step_since", FormatTime(repair.step_since));
   json.Key("message").TextOrNull(repair.message);
   json.Key("action").TextOrNull(repair.action);
+  json.Key("details").TextOrNull(DetailsOf(listed));
 }
 
 }  // namespace
@@ -56,6 +58,10 @@ std::string BreakerJson(const BreakerStatus& status) {
     json.Field("stop_at_failures", status.stop_at_failures);
     json.Field("failure_window_seconds", Seconds(status.failure_window));
     WriteNames(json.Key("recently_failed"), status.recently_failed);
+    const BreakerText text = DescribeBreaker(status);
+    json.Field("summary", text.summary);
+    json.Key("details").Array(text.details, [&](const std::string& line) { json.Value(line); });
+    json.Key("action").TextOrNull(text.action);
   });
 }
 

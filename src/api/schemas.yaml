@@ -625,10 +625,24 @@ schemas:
       runs: {type: array, items: {$ref: "#/components/schemas/DiagReport"}}
       as_of: *as_of
 
-  DiagReport:
-    description: One diagnostic run on one node. end and verdict are null while it goes on.
+  DiagPage:
+    description: One page of a fleet's stored diagnostic runs, newest first.
     type: object
     properties:
+      simulated: *boolean
+      next: &next_page
+        {<<: *string_or_null, description: The parameter before of the next page or null.}
+      runs: {type: array, items: {$ref: "#/components/schemas/DiagOverview"}}
+      reports:
+        description: The same runs with their results, if the request has an id.
+        x-optional: true
+        type: array
+        items: {$ref: "#/components/schemas/DiagReport"}
+
+  DiagOverview:
+    description: One diagnostic run on one node, without the results of its devices.
+    type: object
+    properties: &diag_overview
       node: *string
       id: *string
       simulated: *boolean
@@ -638,6 +652,15 @@ schemas:
       verdict: {<<: *string_or_null, enum: [pass, warning, not_tested, fail, null]}
       running: {<<: *string_or_null, description: The name of the test that is running.}
       progress_ratio: *number
+      scope: {<<: *string, description: The level or else the number of the chosen tests.}
+      summary: {<<: *string, description: How many devices have each verdict.}
+      failed_tests: *strings
+
+  DiagReport:
+    description: One diagnostic run on one node. end and verdict are null while it goes on.
+    type: object
+    properties:
+      <<: *diag_overview
       gpus: {type: array, items: {$ref: "#/components/schemas/DiagDevice"}}
       as_of: *as_of
 
@@ -703,6 +726,7 @@ schemas:
       step_since: *time
       message: {<<: *string_or_null, description: What the step waits for or how the repair ended.}
       action: {<<: *string_or_null, description: What the operator should do.}
+      details: {<<: *string_or_null, description: The message and a remark if it is not current.}
 
   Breaker:
     description: The state of the breaker that limits a fleet's repairs. Each list names nodes.
@@ -717,6 +741,9 @@ schemas:
       stop_at_failures: {<<: *integer, description: This many recent failures stop all repair.}
       failure_window_seconds: *number
       recently_failed: *strings
+      summary: {<<: *string, description: Says whether repairs may go ahead.}
+      details: {<<: *strings, description: The lists of nodes in words.}
+      action: {<<: *string_or_null, description: What the operator should do.}
 
   # Commands.
 
@@ -781,6 +808,26 @@ schemas:
     properties:
       node: *string_or_null
       commands: {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+
+  AuditPage:
+    description: One page of a fleet's audit log, newest first.
+    type: object
+    properties:
+      simulated: *boolean
+      next: *next_page
+      groups: {type: array, items: {$ref: "#/components/schemas/AuditGroup"}}
+
+  AuditGroup:
+    description: Entries of the audit log that differ only in their nodes, times and IDs.
+    type: object
+    properties:
+      entries: *integer
+      hosts: {<<: *string, description: The entries' nodes as a host list.}
+      one_id: {<<: *boolean, description: All of the entries are of one command.}
+      oldest_time: *time
+      request: {<<: *string, description: What was asked for in words.}
+      details: {<<: *strings, description: A line for each change and one for an error.}
+      newest: {$ref: "#/components/schemas/Receipt"}
 
   Problem:
     description: An RFC 9457 problem document. A command that fails has its receipt in command.
@@ -890,6 +937,8 @@ schemas:
       duplicate_uuids:
         type: array
         items: {type: object, properties: {<<: *node_set, uuid: *string}}
+      duplicate_messages: {<<: *strings, description: The duplicate UUIDs in words.}
+      summary: {<<: *string, description: How many nodes were compared and how many differ.}
 
   NodeGroup:
     description: The nodes that have the same number of GPUs of each model.
@@ -900,6 +949,7 @@ schemas:
         type: array
         items:
           {type: object, properties: {vendor: *string, model: *string_or_null, count: *integer}}
+      title: {<<: *string, description: The number of nodes and their GPUs in words.}
       compared_nodes: *integer
       differences:
         type: array
@@ -907,6 +957,8 @@ schemas:
           type: object
           properties:
             <<: [*node_set, *gpu_subset]
+            place: &place {<<: *string, description: The nodes and the GPUs in words.}
+            message: *string
             property: *compared_property
             value: *string
             usual: {<<: *string_or_null, description: It is null if no value is the most common.}
@@ -916,6 +968,8 @@ schemas:
           type: object
           properties:
             <<: [*node_set, *gpu_subset]
+            place: *place
+            message: *string
             missing_properties: {type: array, items: *compared_property}
             reason:
               type: string
@@ -927,6 +981,7 @@ schemas:
     properties:
       simulated: *boolean
       uuid: *string
+      uuid_note: {<<: *string_or_null, description: It is set if the UUID is not the card's own.}
       vendor: *string
       name: *string_or_null
       pci_id: *string_or_null
@@ -947,6 +1002,7 @@ schemas:
             driver_version: *string_or_null
             current: {<<: *boolean, description: The node is connected and has the card now.}
       repeat_offender: *boolean
+      standing: {<<: *string, description: Says whether the card is a repeat offender.}
       new_start: {<<: *time_or_null, description: When it was last cleared as a repeat offender.}
       fatal_faults:
         type: array

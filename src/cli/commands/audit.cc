@@ -7,7 +7,7 @@
 #include "cli/commands/period.h"
 #include "cli/render/receipts.h"
 #include "cli/render/report.h"
-#include "model/selector.h"
+#include "model/recorded_gpus.h"
 
 namespace gpuward::cli {
 namespace {
@@ -15,16 +15,10 @@ namespace {
 /// Removes the receipts that concern none of the GPUs that `--gpu` selects.
 Result<> FilterByGpu(const CommonOptions& common, std::vector<Receipt>& receipts) {
   if (common.gpus.empty()) return {};
-  const auto selectors = ParseSelectors(Join(common.gpus, ","));
-  const auto is_supported = [](const Selector& s) {
-    return s.by == Selector::By::kUuid || (s.IsPositional() && !s.vendor);
-  };
-  if (!selectors || !std::ranges::all_of(*selectors, is_supported))
-    return BadInput("--gpu: the audit log identifies GPUs only by index and UUID");
+  const auto filter = RecordedGpuFilter::Parse(Join(common.gpus, ","));
+  if (!filter) return BadInput("--gpu: the audit log identifies GPUs only by index and UUID");
   const auto is_selected = [&](const ChangeRecord& change) {
-    const Gpu gpu{.index = change.index, .identity = {change.uuid}};
-    return std::ranges::any_of(*selectors,
-                               [&](const Selector& selector) { return Matches(selector, gpu); });
+    return filter->Admits(change.index, change.uuid);
   };
   std::erase_if(receipts, [&](const Receipt& receipt) {
     return std::ranges::none_of(receipt.changes, is_selected);

@@ -9,6 +9,7 @@
 #include "base/time/timestamp.h"
 #include "cli/render/diag_results.h"
 #include "cli/render/table.h"
+#include "model/card_text.h"
 
 namespace gpuward::cli {
 namespace {
@@ -52,10 +53,10 @@ std::string CardWriter::Heading() const {
       (name.empty() ? "Unidentified GPU" : name) + (life.simulated ? "  SIMULATED" : ""),
       TextStyle::kBold);
   const std::string& uuid = life.identity.uuid;
-  std::vector<Attribute> facts{
-      {"uuid", uuid + (IsMadeUpUuid(uuid) ? " (made from the slot, as the card has none)" : "")},
-      {"serial", OrDash(life.serial)},
-      {"pci_id", OrDash(life.identity.pci_id)}};
+  const std::string_view note = UuidNote(life);
+  std::vector<Attribute> facts{{"uuid", uuid + (note.empty() ? "" : fmt::format(" ({})", note))},
+                               {"serial", OrDash(life.serial)},
+                               {"pci_id", OrDash(life.identity.pci_id)}};
   facts.insert(facts.end(), life.attributes.begin(), life.attributes.end());
   std::size_t width = 0;
   for (const Attribute& fact : facts) width = std::max(width, fact.key.size());
@@ -65,14 +66,7 @@ std::string CardWriter::Heading() const {
 }
 
 std::string CardWriter::Standing() const {
-  const auto counting = std::ranges::count(life.fatal_faults, true, &CardFatalFault::counts);
-  std::string text =
-      life.is_repeat_offender
-          ? fmt::format("The card is a repeat offender, with {} fatal faults.", counting)
-          : fmt::format(
-                "The card is not a repeat offender. {} fatal faults in {} days make it "
-                "one, and it has {}.",
-                kFaultsOfRepeatOffender, kRepeatPeriod.count(), counting);
+  std::string text = DescribeStanding(life);
   if (life.new_start_at)
     text += fmt::format(" An operator gave it a new start at {}.", Time(life.new_start_at));
   return "\n" +
@@ -143,21 +137,13 @@ std::string CardWriter::Tests() const {
                    {"VERDICT"},
                    {.heading = "FAILED TESTS", .min_width = 12, .hide_if_empty = true}});
   for (const DiagReport& run : life.tests) {
-    std::vector<std::string_view> failed;
-    for (const DeviceDiagnosis& device : run.devices) {
-      for (const TestResult& result : device.tests) {
-        const std::string_view name = EnumName(result.test);
-        if (result.verdict == Verdict::kFail && std::ranges::count(failed, name) == 0)
-          failed.push_back(name);
-      }
-    }
     const Verdict verdict = VerdictOf(run);
     table.Add({{Time(run.started_at)},
                {run.node},
                {run.id},
                {std::string(EnumName(run.level))},
                {VerdictWords(verdict), StyleOf(verdict)},
-               {OrDash(Join(failed, ", "))}});
+               {OrDash(Join(FailedTests(run), ", "))}});
   }
   return Section("Tests", life.tests.empty(), table.Render(terminal));
 }

@@ -54,11 +54,6 @@ std::string Headline(const DiagResults& results) {
 }
 
 /// Returns the level, or says that the run had other tests than the level's.
-std::string ScopeOf(const DiagReport& report) {
-  if (SelectTests(report.level, "") == report.tests) return std::string(EnumName(report.level));
-  return fmt::format("{} of {} tests", report.tests.size(), kAllValues<DiagTest>.size());
-}
-
 double SecondsTaken(const DiagReport& report) {
   return report.ended_at ? Seconds(*report.ended_at - report.started_at) : 0;
 }

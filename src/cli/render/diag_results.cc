@@ -59,31 +59,9 @@ Verdict VerdictOf(const DiagResults& results) {
   return worst;
 }
 
-Verdict VerdictSoFar(const DiagReport& report, const DeviceDiagnosis& device) {
-  return report.ended_at ? VerdictOf(device) : std::max(VerdictOf(device), Verdict::kNotTested);
-}
-
-std::string VerdictWords(Verdict verdict) {
-  std::string words(EnumName(verdict));
-  std::ranges::replace(words, '_', ' ');
-  return words;
-}
-
 TextStyle StyleOf(Verdict verdict) {
   if (verdict == Verdict::kPass) return TextStyle::kGreen;
   return verdict == Verdict::kFail ? TextStyle::kRed : TextStyle::kYellow;
-}
-
-std::string CountVerdicts(std::span<const DiagReport> reports) {
-  std::map<Verdict, int, std::greater<>> counts;
-  for (const DiagReport& report : reports) {
-    for (const DeviceDiagnosis& device : report.devices) ++counts[VerdictSoFar(report, device)];
-  }
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [verdict, count] : counts)
-    parts.push_back(fmt::format("{} {}", count, VerdictWords(verdict)));
-  return Join(parts, ", ");
 }
 
 std::string CountDevices(std::span<const DiagReport> reports) {

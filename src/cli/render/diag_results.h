@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/render/terminal.h"
-#include "model/diagnostic.h"
+#include "model/diag_text.h"
 
 namespace gpuward::cli {
 
@@ -28,15 +28,7 @@ struct DiagResults {
 /// Returns the worst verdict. Results that are not complete are at best `not_tested`.
 Verdict VerdictOf(const DiagResults& results);
 
-/// While a device has tests to come, only a failure is certain.
-Verdict VerdictSoFar(const DiagReport& report, const DeviceDiagnosis& device);
-
-/// Returns the verdict as people read it, such as "not tested".
-std::string VerdictWords(Verdict verdict);
 TextStyle StyleOf(Verdict verdict);
-
-/// Returns text such as "1 fail, 7 pass", with the worst verdict first.
-std::string CountVerdicts(std::span<const DiagReport> reports);
 
 /// Returns text such as "1 GPU", "8 GPUs" or "7 devices". Partitions make it "devices".
 std::string CountDevices(std::span<const DiagReport> reports);

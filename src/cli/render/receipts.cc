@@ -6,6 +6,7 @@
 #include "base/time/timestamp.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "control/receipt_text.h"
 
 namespace gpuward::cli {
 namespace {
@@ -45,15 +46,6 @@ std::string ShowProfiles(std::span<const Receipt> receipts, bool with_node,
     }
   }
   return table.Render(terminal);
-}
-
-/// Returns text such as " 700W -> 300W".
-std::string Transition(const ChangeRecord& change) {
-  if (change.before.empty() && change.wanted.empty() && change.after.empty()) return "";
-  if (change.outcome != Outcome::kDone && change.outcome != Outcome::kUnchanged)
-    return fmt::format(" was {}, wanted {}", OrDash(change.before), OrDash(change.wanted));
-  return fmt::format(" {} -> {}", OrDash(change.before),
-                     OrDash(change.after.empty() ? change.wanted : change.after));
 }
 
 }  // namespace
@@ -119,29 +111,13 @@ std::string ShowAudit(std::span<const Receipt> receipts, bool with_node, const T
   std::string text;
   for (const Receipt& receipt : receipts) {
     const Command& command = receipt.command;
-    const std::string what = FormatInstructions(command.instructions) +
-                             (command.gpus.empty() ? "" : " on " + command.gpus) +
-                             (command.force ? ", forced" : "") +
-                             (command.dry_run ? ", dry run" : "");
-    text += terminal.Wrap(fmt::format("{}  {}{}  {}  {}  [{}]", FormatLocalTime(command.time),
-                                      with_node ? OrDash(receipt.node) + "  " : "", command.who,
-                                      what, EnumName(receipt.outcome), command.id),
-                          StyleOf(receipt.outcome));
-    for (const ChangeRecord& change : receipt.changes) {
-      text +=
-          terminal.Wrap(fmt::format("  {}: {}{}, {}", DisplayName(change), EnumName(change.action),
-                                    Transition(change), EnumName(change.outcome)),
-                        TextStyle::kDim, 4);
-    }
-    const bool is_about_holder = command.Has(Action::kWarnIdle) || command.Has(Action::kEndJob);
-    if (is_about_holder && !receipt.error && !receipt.changes.empty())
-      text += terminal.Wrap("  " + receipt.changes.front().message, TextStyle::kDim, 4);
-    if (!receipt.error) continue;
-    // An entry that the server has shortened has a message, but may have no code.
-    const std::string_view code = EnumName(receipt.error->code);
-    text += terminal.Wrap(
-        fmt::format("  {}{}{}", code, code.empty() ? "" : ": ", receipt.error->message),
-        TextStyle::kDim, 4);
+    text +=
+        terminal.Wrap(fmt::format("{}  {}{}  {}  {}  [{}]", FormatLocalTime(command.time),
+                                  with_node ? OrDash(receipt.node) + "  " : "", command.who,
+                                  DescribeRequest(command), EnumName(receipt.outcome), command.id),
+                      StyleOf(receipt.outcome));
+    for (const std::string& line : DescribeOutcome(receipt))
+      text += terminal.Wrap("  " + line, TextStyle::kDim, 4);
   }
   return receipts.empty() ? "None.\n" : text;
 }

@@ -4,23 +4,15 @@
 
 #include "base/time/timestamp.h"
 #include "cli/render/table.h"
+#include "model/repair_text.h"
 
 namespace gpuward::cli {
 namespace {
-
-constexpr std::string_view kNotConnected = "the node is not connected, and this is its last report";
 
 TextStyle StyleOf(const Repair& repair) {
   if (repair.step == RepairStep::kRepaired) return TextStyle::kGreen;
   if (repair.step == RepairStep::kFailed) return TextStyle::kRed;
   return repair.HasEnded() ? TextStyle::kNone : TextStyle::kYellow;
-}
-
-std::string DetailsOf(const ListedRepair& listed) {
-  std::string text = listed.repair.message;
-  if (!listed.is_current && !listed.repair.HasEnded())
-    text += text.empty() ? std::string(kNotConnected) : fmt::format(" ({})", kNotConnected);
-  return text;
 }
 
 }  // namespace

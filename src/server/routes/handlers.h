@@ -32,6 +32,10 @@ AsyncResponse UsageByOwner(const ServerRequest& request);
 // cards.cc
 AsyncResponse Card(const ServerRequest& request);
 
+// searches.cc
+AsyncResponse AuditPage(const ServerRequest& request);
+AsyncResponse DiagPage(const ServerRequest& request);
+
 // repairs.cc
 AsyncResponse Repairs(const ServerRequest& request);
 AsyncResponse Breaker(const ServerRequest& request);

@@ -9,6 +9,7 @@
 #include "api/record_requests.h"
 #include "api/repair_documents.h"
 #include "api/router.h"
+#include "api/search_documents.h"
 #include "base/log.h"
 #include "base/text/strings.h"
 #include "net/http/gzip.h"
@@ -77,6 +78,8 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Returns one card's life across nodes.", kViewer}, routes::Card},
     {{"GET", "/v1/nodes/{node}/diag", "id gpu since until limit", "Diag",
       "Returns a diagnostic run, or the node's runs, even if it is down.", kViewer}, routes::Diag},
+    {{"GET", api::kDiagSearchRoute, "node id gpu verdict since until before limit", "DiagPage",
+      "Returns a page of the whole fleet's diagnostic runs.", kViewer}, routes::DiagPage},
     {{"GET", api::kRepairsRoute, "node", "Repairs",
       "Lists each GPU's latest repair, even if its node is down.", kViewer}, routes::Repairs},
     {{"GET", api::kBreakerRoute, "", "Breaker",
@@ -87,6 +90,9 @@ constexpr auto kRoutes = std::to_array<ServerRoute>({
       "Changes the node's GPUs.", kOperator}, routes::RunCommand},
     {{"GET", api::kAuditRoute, "node since until limit id", "Audit",
       "Returns the fleet's audit log.", kOperator}, routes::Audit},
+    {{"GET", api::kAuditSearchRoute,
+      "node id gpu who action outcome since until ungrouped before limit", "AuditPage",
+      "Returns a page of the audit log, with like entries grouped.", kOperator}, routes::AuditPage},
     {{"POST", "/v1/nodes/{node}/drain", "reason", "Nodes",
       "Drains the node, which tells its scheduler.", kOperator}, routes::Drain},
     {{"POST", "/v1/nodes/{node}/resume", "", "Nodes",
@@ -215,7 +221,7 @@ Result<net::HttpResponse> BeginRequest(api::Router::Match match, const net::Http
     }
   };
   const bool is_report = row.handler == routes::Jobs || row.handler == routes::UsageByOwner ||
-                         row.handler == routes::Card;
+                         row.handler == routes::Card || row.handler == routes::DiagPage;
   const std::chrono::seconds report_time = is_report ? api::kMaxReportTime : 0s;
   return net::HttpResponse{
       .deferred = start,

@@ -4,41 +4,20 @@
 #include "base/time/timestamp.h"
 #include "cli/commands/fleet/commands.h"
 #include "cli/render/terminal.h"
-#include "model/host_ranges.h"
+#include "model/repair_text.h"
 #include "wire/fleet/repairs.h"
 
 namespace gpuward::cli {
 namespace {
 
-/// Returns text such as "2 (gpu[01-02])".
-std::string CountAndNames(const std::vector<std::string>& nodes) {
-  return nodes.empty() ? "0" : fmt::format("{} ({})", nodes.size(), FoldHostNames(nodes));
-}
-
 std::string ShowBreaker(const BreakerStatus& status, const Terminal& terminal) {
-  const auto minutes = status.failure_window / std::chrono::minutes(1);
-  std::string text;
-  const auto add = [&](const std::string& line, TextStyle style = TextStyle::kNone) {
-    text += terminal.Wrap(line, style, 2);
-  };
-  if (status.stopped_at) {
-    add(fmt::format("All repair has been stopped since {}.", FormatLocalTime(*status.stopped_at)),
-        TextStyle::kRed);
-    add("Nodes that failed together: " + CountAndNames(status.stopped_by));
-  } else {
-    add(fmt::format("Repairs may go ahead. They stop if {} nodes fail within {} minutes.",
-                    status.stop_at_failures, minutes),
-        TextStyle::kGreen);
-    add(fmt::format("Nodes that failed in the last {} minutes: {}", minutes,
-                    CountAndNames(status.recently_failed)));
-  }
-  add(fmt::format("Nodes in repair, of at most {}: {}", status.max_in_repair,
-                  CountAndNames(status.in_repair)));
-  add("Nodes that are waiting: " + CountAndNames(status.waiting));
-  if (status.stopped_at) {
-    add("Look for a common cause, such as power, cooling or a new driver. Then run `gpuward repair "
-        "breaker --reset`.");
-  }
+  const auto [summary, details, action] = DescribeBreaker(status);
+  const std::string since =
+      status.stopped_at ? " since " + FormatLocalTime(*status.stopped_at) : "";
+  std::string text = terminal.Wrap(summary + since + ".",
+                                   status.stopped_at ? TextStyle::kRed : TextStyle::kGreen, 2);
+  for (const std::string& line : details) text += terminal.Wrap(line, TextStyle::kNone, 2);
+  if (!action.empty()) text += terminal.Wrap(action + ".", TextStyle::kNone, 2);
   return text;
 }
 
