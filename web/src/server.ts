@@ -3,6 +3,10 @@
 import { button, h } from "./dom";
 import { sentence } from "./format";
 import { showAudit } from "./fleet/audit";
+import { showCard } from "./fleet/card";
+import { showDifferences } from "./fleet/differences";
+import { showRepairs } from "./fleet/repairs";
+import { showTests } from "./fleet/tests";
 import { showFleet } from "./fleet/overview";
 import { signInForm } from "./fleet/sign_in";
 import { Frame, type NavLink } from "./frame";
@@ -22,7 +26,10 @@ const OVERVIEW: FleetView = { ...FLEET, show: showFleet };
 const VIEWS: FleetView[] = [
   OVERVIEW,
   // Jobs and usage.
-  // Cards, tests, repairs and differences.
+  { label: "Cards", path: ["cards"], show: showCard },
+  { label: "Tests", path: ["tests"], show: showTests },
+  { label: "Repairs", path: ["repairs"], show: showRepairs },
+  { label: "Differences", path: ["differences"], show: showDifferences },
   { label: "Audit log", path: ["audit"], show: showAudit },
 ];
 

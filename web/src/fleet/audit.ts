@@ -1,58 +1,103 @@
 // The fleet's audit log, which lists each command with its sender and its outcome.
 
-import { h, update } from "../dom";
-import { timeText, words } from "../format";
+import { hrefChanging } from "../address";
+import { type Child, h } from "../dom";
+import { count, duration, timeText } from "../format";
 import type { Frame } from "../frame";
-import type { ApiClient } from "../http";
-import { badge, empty, table } from "../widgets";
-import type { Audit, Receipt } from "../../generated/documents";
+import type { ApiClient, Query } from "../http";
+import { justAfter, pageLinks } from "../paging";
+import { type Column, type Tone, advice, badge, empty, table } from "../widgets";
+import { GPU, NODES, PERIOD, menu } from "../record_filters";
+import type { AuditGroup, AuditPage, Outcome, Receipt } from "../../generated/documents";
 import { nodeLink } from "./lists";
+import { showRecords } from "./record_view";
 
-const LIMIT = 200;
-
-function request({ orders, dry_run }: Receipt): string {
-  const each = orders.map(({ action, value }) => `${words(action)} ${value ?? ""}`.trim());
-  return each.join(", ") + (dry_run ? " (dry run)" : "");
-}
-
-function log(receipts: Receipt[]): HTMLElement {
-  if (receipts.length === 0) return empty("Nothing has been changed yet");
-  return table(
-    "Audit log",
-    [
-      { title: "Time", cell: ({ time }) => timeText(time) },
-      { title: "Who", cell: ({ who }) => who },
-      { title: "Node", cell: ({ node }) => node && nodeLink(node) },
-      { title: "GPUs", cell: ({ gpu }) => gpu },
-      { title: "Request", kind: "prose", cell: request },
-      {
-        title: "Outcome",
-        cell: ({ outcome }) => badge(words(outcome), OUTCOMES[outcome] ?? "quiet"),
-      },
-      { title: "Why", kind: "prose", cell: ({ message }) => message ?? "" },
-    ],
-    receipts.toSorted((a, b) => b.time.localeCompare(a.time)),
-  );
-}
-
-const OUTCOMES: Partial<Record<string, "ok" | "warning" | "bad">> = {
+const OUTCOMES: Record<Outcome, Tone> = {
   done: "ok",
+  unchanged: "quiet",
+  pending: "warning",
+  planned: "quiet",
   partial: "warning",
   refused: "warning",
+  expired: "warning",
   unknown: "warning",
   failed: "bad",
 };
 
+const note = (text: Child): Child => text && h("div", "quiet", text);
+
+/** Lists the options of a command that its request leaves out. */
+function options({ job, diag_tests, diag_duration_seconds, skip_breaker }: Receipt): string {
+  return [
+    job && `job ${job}`,
+    diag_tests,
+    diag_duration_seconds && duration(diag_duration_seconds),
+    skip_breaker && "skips the breaker",
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+function entriesLink({ entries, one_id, oldest_time, newest }: AuditGroup): Child {
+  const which: Query = one_id
+    ? { id: newest.id, outcome: newest.outcome }
+    : { since: oldest_time, until: justAfter(newest.time) };
+  const href = hrefChanging({ ...which, ungrouped: "true", before: "" });
+  return entries > 1 && note(h("a", { href }, `${count(entries)} entries`));
+}
+
+const COLUMNS: Column<AuditGroup>[] = [
+  {
+    title: "Time",
+    cell: ({ newest, one_id, oldest_time }) => [
+      timeText(newest.time),
+      note(one_id ? newest.id : `from ${timeText(oldest_time)}`),
+    ],
+  },
+  { title: "Who", cell: ({ newest }) => [newest.who, note(newest.from)] },
+  {
+    title: "Nodes",
+    kind: "prose",
+    cell: (group) => [
+      group.hosts === group.newest.node ? nodeLink(group.hosts) : group.hosts,
+      entriesLink(group),
+    ],
+  },
+  {
+    title: "Request",
+    kind: "prose",
+    cell: ({ request, newest }) => [request, note(options(newest))],
+  },
+  { title: "Outcome", cell: ({ newest: { outcome } }) => badge(outcome, OUTCOMES[outcome]) },
+  {
+    title: "Details",
+    kind: "prose",
+    cell: ({ details, newest: { hint } }) => [
+      details.map((line) => h("p", {}, line)),
+      note(hint && advice(hint)),
+    ],
+  },
+];
+
 export function showAudit(frame: Frame, get: ApiClient): void {
-  const content = frame.main.appendChild(h("div"));
-  frame.keepUpdated(content, {
-    everyMs: 10000,
-    get: () => get<Audit>("audit", { limit: String(LIMIT) }),
-    show: ({ commands }) =>
-      update(
-        content,
-        log(commands),
-        commands.length === LIMIT && h("p", "quiet", `These are the newest ${LIMIT}.`),
-      ),
-  });
+  showRecords(
+    frame,
+    [
+      NODES,
+      GPU,
+      { name: "who", label: "Who" },
+      { name: "action", label: "Action", placeholder: "power_limit" },
+      menu("outcome", "Outcome", Object.keys(OUTCOMES)),
+      ...PERIOD,
+      { name: "id", label: "Command's ID" },
+      { name: "ungrouped", label: "Like entries", choices: { "": "grouped", true: "apart" } },
+    ],
+    (filters) => get<AuditPage>("audit/search", filters),
+    ({ groups, next }) => [
+      groups.length > 0
+        ? table("Audit log", COLUMNS, groups)
+        : empty("No entry was found", next && "There are older entries to search."),
+      pageLinks(next),
+    ],
+  );
 }

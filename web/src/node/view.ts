@@ -9,6 +9,7 @@ import { cards } from "./cards";
 import { HistoryView } from "./history";
 import { jobs, showJob } from "./jobs";
 import { events, processes, topology } from "./tables";
+import { showNodeTests } from "./tests";
 
 export interface NodeSource {
   get: ApiClient;
@@ -48,7 +49,8 @@ export function showNode(
   [view = "", id, run, user]: string[],
 ): void {
   const { get, base } = source;
-  const views = base.length === 0 ? ["Jobs", "Events", "Topology"] : ["Events", "Topology"];
+  const views =
+    base.length === 0 ? ["Jobs", "Events", "Tests", "Topology"] : ["Events", "Tests", "Topology"];
   const known = views.some((label) => label.toLowerCase() === view);
   const links = views.map((label) => ({ label, path: [...base, label.toLowerCase()] }));
   frame.setLinks(
@@ -67,6 +69,7 @@ export function showNode(
     frame.keepUpdated(content, { everyMs, get: answer, show: (got) => update(content, draw(got)) });
   };
   if (!known) showOverview(frame, source);
+  else if (view === "tests") showNodeTests(frame, named, base, id);
   else if (view === "topology") list(30000, () => named<Topology>(view), topology);
   else if (view === "events")
     list(
