@@ -16,7 +16,7 @@ def uuid_of(node, gpu):
 
 def scenario(node, driver="590.48.01"):
     """Two idle GPUs that can be tested, whose UUIDs are made from the node's number."""
-    every = {"name": "NVIDIA H100 80GB HBM3", "values": SOUND}
+    every = {"name": "NVIDIA H100 80GB HBM3", "values": SOUND | {"remapped_uncorrected_rows": 2}}
     gpus = [{"uuid": uuid_of(node, gpu)} for gpu in range(2)]
     return json.dumps({"driver_version": driver, "every_gpu": every, "gpus": gpus})
 

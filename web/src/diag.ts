@@ -19,4 +19,4 @@ frame.setTitle(
 );
 document.title = `GPU test: ${words(verdict)} · ${document.title}`;
 const note = `Written by gpuward ${version}. Serial numbers and versions were read when this page was written.`;
-frame.main.append(reportView(results, verdict), h("p", "quiet", note));
+frame.main.append(reportView(results, verdict), h("p", "quiet footnote", note));

@@ -14,7 +14,7 @@ from peers.browser import MARKUP
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 from test_repair import config, fail, repair_at
-from test_searches import scenario
+from test_searches import scenario, uuid_of
 
 WIDE = {"COLUMNS": "1000"}
 
@@ -182,8 +182,11 @@ def test_the_differences_are_worded_as_the_command_words_them(site, browser):
     browser.sees("Compared 3 of 223 nodes, and found differences on 2 nodes.")
     assert_labelled_as_simulated(browser)
     lines = printed(site, "nodes", "diff")[:-1]
-    assert browser.texts("main .finding") == [line for line in lines if "nodes with" not in line]
-    assert browser.texts("h2") == [line.split(":")[0] for line in lines if "nodes with" in line]
+    findings = [line for line in lines if "nodes with" not in line]
+    assert sorted(browser.texts("main .finding")) == sorted(findings)
+    # The command puts the largest group first, and the page the groups that have differences.
+    titles = [line.split(":")[0] for line in lines if "nodes with" in line]
+    assert browser.texts("h2") == titles[::-1]
     fill(browser, "node", "gpu09")
     browser.sees("gpu09", ".empty")
     browser.driver.back()
@@ -214,6 +217,7 @@ def test_a_card_is_found_by_its_serial_number_or_its_uuid(site, browser):
     ((name, slot, _, last_seen, driver),) = rows(browser, "Where it has been")
     assert (name, slot, last_seen, driver) == ("gpu02", gpu["pci_address"], "now", "590.48.01")
     assert ["gpu02", "xid_79", "yes"] in [row[1:] for row in rows(browser, "Fatal faults")]
+    assert rows(browser, "Wear") == [["remapped_uncorrected_rows", "2"]]
     for event in life["events"]:
         browser.sees(event["message"], "[aria-label='Hardware events'] tr")
     assert [row[5:] for row in rows(browser, "Runs")] == [["fail", "1 fail", "memory"]]
@@ -251,6 +255,8 @@ def test_repairs_are_shown_with_the_breaker_and_outlast_their_node(site, browser
     fill(browser, "node", "gpu[03-04]")
     await_column(browser, "Repairs", 0, ["gpu03"])
     browser.sees("There is no node gpu04")
+    browser.click("0")
+    browser.sees(uuid_of(3, 0), ".identity")
 
     visit(browser, site, "nodes/gpu03/tests")
     browser.sees("The node does not answer. Its records are from")

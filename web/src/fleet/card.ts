@@ -35,7 +35,7 @@ function identity(card: Card): HTMLElement {
     ),
     h(
       "p",
-      `finding ${card.repeat_offender ? "bad" : "ok"}`,
+      `finding ${card.repeat_offender ? "bad" : "quiet"}`,
       card.standing,
       new_start && ` New start: ${timeText(new_start)}.`,
     ),
@@ -102,7 +102,7 @@ function life(card: Card): Child {
     ),
     h(
       "p",
-      "quiet",
+      "quiet footnote",
       card.has_more_events && "Older events are left out. ",
       advice(`\`gpuward card ${card.uuid} --bundle FILE\` writes a report for the vendor`),
     ),

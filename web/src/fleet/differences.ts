@@ -33,7 +33,9 @@ export function showDifferences(frame: Frame, get: ApiClient): void {
     ({ summary, duplicate_messages, groups }) => [
       h("p", "panel", h("b", {}, summary)),
       duplicate_messages.map((message) => h("p", "finding warning", message)),
-      groups.map(groupView),
+      groups
+        .toSorted((a, b) => Math.sign(b.differences.length) - Math.sign(a.differences.length))
+        .map(groupView),
     ],
     60000,
   );

@@ -29,9 +29,9 @@ const COLUMNS: Column<Repair>[] = [
   { title: "Remedy", cell: ({ remedy }) => remedy },
   {
     title: "By",
-    cell: ({ automatic, id, node, start }) => [
+    cell: ({ automatic, id, node }) => [
       automatic ? "automatic" : "operator",
-      h("div", {}, h("a", { href: hrefWith(["audit"], { node, since: start }) }, id)),
+      h("div", {}, h("a", { href: hrefWith(["audit"], { node, who: `repair:${id}` }) }, id)),
     ],
   },
   { title: "Cause", kind: "prose", cell: ({ cause }) => cause },

@@ -26,7 +26,7 @@ function showRun(frame: Frame, get: ApiClient, id: string): void {
     FILTERS,
     (filters) => get<DiagPage>("diag/search", { ...filters, id }),
     ({ reports = [], next }) => {
-      drawReport(reports);
+      drawReport(reports.toSorted((a, b) => a.node.localeCompare(b.node)));
       return [
         reports.length === 0 && noRuns(),
         next && h("p", "finding warning", "The run has more nodes than this page shows."),
