@@ -125,7 +125,7 @@ Result<SearchPage<DiagReport>> SearchDiagRuns(store::SqlConnection& sql, const D
       return gpus && !gpus->Admits(device.index, device.gpu_uuid);
     });
     if (gpus && run->devices.empty()) return true;
-    if (search.verdict && !(run->ended_at && VerdictOf(*run) == *search.verdict)) return true;
+    if (search.verdict && (!run->ended_at || VerdictOf(*run) != *search.verdict)) return true;
     if (page.items.size() == search.common.limit) return false;
     run->node = node;
     page.items.push_back(*std::move(run));
