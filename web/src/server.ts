@@ -6,6 +6,10 @@ import { showAudit } from "./fleet/audit";
 import { showJobs } from "./fleet/jobs";
 import { nodeProcesses } from "./fleet/node_processes";
 import { showUsage } from "./fleet/usage";
+import { showCard } from "./fleet/card";
+import { showDifferences } from "./fleet/differences";
+import { showRepairs } from "./fleet/repairs";
+import { showTests } from "./fleet/tests";
 import { showFleet } from "./fleet/overview";
 import { signInForm } from "./fleet/sign_in";
 import { Frame, type NavLink } from "./frame";
@@ -26,7 +30,10 @@ const VIEWS: FleetView[] = [
   OVERVIEW,
   { label: "Jobs", path: ["jobs"], show: showJobs },
   { label: "Usage", path: ["usage"], show: showUsage },
-  // Cards, tests, repairs and differences.
+  { label: "Cards", path: ["cards"], show: showCard },
+  { label: "Tests", path: ["tests"], show: showTests },
+  { label: "Repairs", path: ["repairs"], show: showRepairs },
+  { label: "Differences", path: ["differences"], show: showDifferences },
   { label: "Audit log", path: ["audit"], show: showAudit },
 ];
 

@@ -9,6 +9,7 @@ import { showCards, showNotices } from "./current_state";
 import { HistoryView } from "./history";
 import { jobs, showJob } from "./jobs";
 import { nodeEvents, processes, topology } from "./tables";
+import { showNodeTests } from "./tests";
 
 export interface NodeSource {
   get: ApiClient;
@@ -36,7 +37,7 @@ export function showNode(
   [view = "", id, run, user]: string[],
 ): void {
   const { get, base } = source;
-  const views = ["Jobs", "Events", "Topology"];
+  const views = ["Jobs", "Events", "Tests", "Topology"];
   const known = views.some((label) => label.toLowerCase() === view);
   const links = views.map((label) => ({ label, path: [...base, label.toLowerCase()] }));
   frame.setLinks(
@@ -57,6 +58,7 @@ export function showNode(
     frame.keepUpdated(content, { everyMs, get: answer, show: (got) => update(content, draw(got)) });
   };
   if (!known) showOverview(frame, source);
+  else if (view === "tests") showNodeTests(frame, named, base, id);
   else if (view === "topology") list(30000, () => named<Topology>(view), topology);
   else if (view === "events")
     list(
