@@ -132,6 +132,9 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   node_records_.Accounting().Unheld().SetDrained(node.drain.by_operator ||
                                                  IsDrainedAtScheduler(node.drain));
 
+  // This times the claims, so it follows every step that adds one.
+  gpu_idle_times_.Observe(node);
+
   // This is last, because the intervals copy the processes, whose owners must be final.
   return {std::move(events), node_records_.Accounting().Annotate(node)};
 }
@@ -262,6 +265,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
            [this](NodeSummary& summary, const Node& node) {
              AddHolders(summary, node, node_records_.Jobs().Running(),
                         config::SendsUserNames(config_, privacy_));
+             gpu_idle_times_.AddTo(summary, node);
            },
            [this](const CardFaults& card) {
              node_records_.Monitor().SetFaultsElsewhere(card.uuid, card);

@@ -17,6 +17,7 @@
 #include "agent/diag/diag_runs.h"
 #include "agent/drain/node_drain.h"
 #include "agent/enforcement/enforcement.h"
+#include "agent/fleet/gpu_idle_times.h"
 #include "agent/fleet/session.h"
 #include "agent/health/kernel_log/kernel_log_watcher.h"
 #include "agent/health/node/port_watcher.h"
@@ -136,6 +137,7 @@ class Agent {
   FastSampling fast_sampling_;
   ProcessTable processes_;
   IdleTracker idle_tracker_;
+  GpuIdleTimes gpu_idle_times_;
   JobEnvironments job_environments_;
   PodClaimsFile pod_claims_;
   OverShareMonitor over_share_monitor_;

@@ -23,6 +23,9 @@ void WriteGpu(JsonWriter& json, const GpuSummary& gpu, std::span<const DriverSta
   json.Field("compute_mode", gpu.compute_mode.transform(EnumName<ComputeMode>));
   json.Field("allocation", EnumName(gpu.allocation));
   WriteHolders(json, HasDetails(gpu) ? &gpu.holders : nullptr);
+  json.Field("idle_seconds",
+             gpu.idle_seconds.transform([](double s) { return std::round(s * 10) / 10; }));
+  json.Field("idle_is_lower_bound", gpu.idle_is_lower_bound);
   json.Key("metrics").Object([&] {
     for (const Metric metric : kSummaryMetrics) {
       if (const auto value = gpu[metric]) json.Field(InfoOf(metric).key, *value);
@@ -95,38 +98,6 @@ std::string NodesJson(std::span<const NodeView> nodes, bool with_gpus) {
         json.Key("gpus").Objects(node.summary.gpus, [&](const GpuSummary& gpu) {
           WriteGpu(json, gpu, node.summary.drivers);
         });
-    });
-  });
-}
-
-void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus) {
-  const auto column = [&](std::string_view key, auto write) {
-    json.Key(key).Array(
-        gpus, [&](const GpuSummary& gpu) { node.IsConnected() ? write(gpu) : json.Null(); });
-  };
-  const auto ratio = [&](std::optional<double> part, std::optional<double> whole) {
-    part&& whole ? json.Value(std::round(*part / *whole * 100) / 100) : json.Null();
-  };
-  json.Object([&] {
-    json.Field("node", node.name);
-    json.Field("state", EnumName(node.state));
-    json.Field("simulated", node.summary.simulated);
-    json.Key("model").TextOrNull(node.model);
-    json.Key("reason").TextOrNull(node.reason);
-    json.Field("missing_gpus", node.missing);
-    const HealthReason* worst = WorstFinding(node.summary.findings);
-    if (worst) {
-      json.Field("node_health", EnumName(worst->severity));
-      json.Field("node_trouble", worst->message);
-    }
-    json.Key("index").Array(gpus, [&](const GpuSummary& gpu) { json.Value(gpu.index); });
-    column("health", [&](const GpuSummary& gpu) { json.Value(EnumName(gpu.health)); });
-    column("trouble", [&](const GpuSummary& gpu) { json.TextOrNull(gpu.reason); });
-    column("allocation", [&](const GpuSummary& gpu) { json.Value(EnumName(gpu.allocation)); });
-    column("utilization_ratio",
-           [&](const GpuSummary& gpu) { ratio(gpu[Metric::kUtilization], 1); });
-    column("memory_used_ratio", [&](const GpuSummary& gpu) {
-      ratio(gpu[Metric::kMemoryUsed], gpu[Metric::kMemoryTotal]);
     });
   });
 }

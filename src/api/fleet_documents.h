@@ -28,8 +28,4 @@ std::string TokenText(std::string_view secret, std::string_view pin);
 /// Returns the token's pin, or nothing if the text is not a token.
 std::optional<std::string> AuthorityPinOf(std::string_view token);
 
-/// Writes one node of /v1/map, in a form that is compact enough for a large fleet. The health and
-/// readings of a node that is not connected are null.
-void WriteMapNode(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus);
-
 }  // namespace gpuward::api

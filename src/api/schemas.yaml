@@ -856,6 +856,9 @@ schemas:
             vbios_version: *string_or_null
             links_up: *integer_or_null
             holders: *holders
+            idle_seconds:
+              {<<: *number_or_null, description: For how long the GPU's holders have left it idle.}
+            idle_is_lower_bound: *boolean
             metrics: *metrics
 
   RefusedHost:
@@ -993,24 +996,57 @@ schemas:
     properties: {nodes: {type: array, items: {$ref: "#/components/schemas/MapNode"}}}
 
   MapNode:
-    description: A node in a compact form. Each array has one item for each of the node's GPUs.
+    description: >-
+      A node in a compact form. Each array but notes and idle has one item for each GPU that the
+      node has reported.
     type: object
     properties:
       node: *string
       state: *node_state
+      state_text:
+        {<<: *optional_string, description: The state as gpuward nodes words it. It is absent if the node is up.}
+      drained:
+        {<<: *boolean, x-optional: true, description: It is present if an operator or the scheduler has drained the node.}
+      since: {<<: *time, x-optional: true, description: Since when the node has not been connected.}
+      notes: {<<: *strings, x-optional: true, description: The notes that gpuward nodes prints.}
       simulated: *boolean
       model: *string_or_null
+      vendor: {<<: *optional_string, description: It is present if all the GPUs are of one model.}
+      models: &optional_column {type: array, items: *string_or_null, x-optional: true}
+      vendors: *optional_column
       reason: *string_or_null
+      expected_gpus: *integer
       missing_gpus: *integer
+      unreported:
+        type: object
+        x-optional: true
+        description: What is wrong with the GPUs that are only declared, if there are any.
+        properties: {trouble: *string, action: *string}
+      worst_health: {<<: *health_or_null, description: The worst health of any GPU or of the node itself.}
       node_health:
         {<<: *health_or_null, x-optional: true, description: It is present only if it is not ok.}
       node_trouble: *optional_string
+      node_action: *optional_string
       index: {type: array, items: *integer_or_null}
       health: {type: array, items: *health_or_null}
       trouble: {type: array, items: *string_or_null}
       allocation: {type: array, items: *string_or_null}
       utilization_ratio: {type: array, items: *number_or_null}
       memory_used_ratio: {type: array, items: *number_or_null}
+      action: {<<: *optional_column, description: What to do about each trouble.}
+      repair: {<<: *optional_column, description: The step of each repair that has not ended.}
+      idle: {type: array, x-optional: true, items: {$ref: "#/components/schemas/IdleGpus"}}
+
+  IdleGpus:
+    description: GPUs of one node that the same holders have left idle for about as long.
+    type: object
+    properties:
+      positions: {type: array, items: *integer, description: The GPUs' positions in the node's arrays.}
+      seconds: {<<: *number_or_null, description: The shortest of their idle times if the node knows it.}
+      is_lower_bound: *boolean
+      holders:
+        type: array
+        items: {type: object, properties: {name: *string, job: *string_or_null}}
 
   Targets: {type: array, items: {$ref: "#/components/schemas/Target"}}
 

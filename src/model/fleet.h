@@ -65,6 +65,10 @@ struct GpuSummary {
   // These two are of the same finding as `reason`.
   std::string code = {};
   std::string action = {};
+  /// For how long all the GPU's processes and claims have left it idle. It is 0 and no lower bound
+  /// if any of them works. It is empty if that is not known, or if nobody holds the GPU.
+  std::optional<double> idle_seconds = {};
+  bool idle_is_lower_bound = false;  ///< The GPU may have been idle for longer.
 };
 
 /// The short report that a node sends to its server regularly, and whenever its state changes.

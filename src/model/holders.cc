@@ -12,13 +12,17 @@ HoldersByUuid HoldersIn(const NodeSummary& summary) {
   return holders;
 }
 
-void RemoveUserNames(NodeSummary& summary) {
-  for (GpuSummary& gpu : summary.gpus) {
-    for (GpuHolder& holder : std::exchange(gpu.holders, {})) {
-      holder.user.clear();
-      if (std::ranges::count(gpu.holders, holder) == 0) gpu.holders.push_back(std::move(holder));
-    }
+std::vector<GpuHolder> WithoutUserNames(std::vector<GpuHolder> holders) {
+  std::vector<GpuHolder> merged;
+  for (GpuHolder& holder : holders) {
+    holder.user.clear();
+    if (std::ranges::count(merged, holder) == 0) merged.push_back(std::move(holder));
   }
+  return merged;
+}
+
+void RemoveUserNames(NodeSummary& summary) {
+  for (GpuSummary& gpu : summary.gpus) gpu.holders = WithoutUserNames(std::move(gpu.holders));
 }
 
 }  // namespace gpuward

@@ -28,6 +28,8 @@ inline bool HasDetails(const GpuSummary& gpu) {
 HoldersByUuid HoldersIn(const NodeSummary& summary);
 
 /// Removes the users' names, and merges the holders that only those names told apart.
+std::vector<GpuHolder> WithoutUserNames(std::vector<GpuHolder> holders);
+/// Does the same to the holders of every GPU.
 void RemoveUserNames(NodeSummary& summary);
 
 }  // namespace gpuward

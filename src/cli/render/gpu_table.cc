@@ -193,14 +193,6 @@ std::string ShowDeviceOf(const Gpu& gpu, const Process& process) {
          (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
 }
 
-std::string ShowOwner(const Owner& owner) {
-  constexpr std::size_t kShortId = 12;
-  if (!owner.pod_name.empty()) return fmt::format("pod {}/{}", owner.pod_namespace, owner.pod_name);
-  const bool is_short = owner.IsJob() || owner.kind == OwnerKind::kDiag;
-  return fmt::format("{} {}", EnumName(owner.kind),
-                     is_short ? owner.id : owner.id.substr(0, kShortId));
-}
-
 bool HasOnlyHotspot(const Readings& readings) {
   return IsAbsent(readings[Metric::kTemperature], Missing::kNotSupported) &&
          readings[Metric::kHotspotTemperature];

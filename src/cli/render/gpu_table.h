@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/render/terminal.h"
+#include "model/holder_text.h"
 #include "model/node.h"
 
 namespace gpuward::cli {
@@ -19,9 +20,6 @@ std::string RenderGpuList(const Node& node, const Terminal& terminal,
                           std::span<const Metric> metrics = {});
 
 TextStyle StyleOf(Health health);
-
-/// Returns text such as "slurm 42" or "pod ml/train-0".
-std::string ShowOwner(const Owner& owner);
 
 /// Returns the device that the process runs on, such as "2" or "2 MIG 3".
 std::string ShowDeviceOf(const Gpu& gpu, const Process& process);

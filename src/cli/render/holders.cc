@@ -5,26 +5,17 @@
 #include "base/text/strings.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
+#include "model/holder_text.h"
 #include "model/host_ranges.h"
 
 namespace gpuward::cli {
-
-std::string ShowHolder(const GpuHolder& holder) {
-  if (!holder.kind) return "processes";
-  // Without its namespace, a pod is known only by its UID.
-  return ShowOwner({*holder.kind, holder.id, holder.pod_namespace,
-                    holder.pod_namespace.empty() ? "" : holder.id});
-}
 
 std::string SummarizeHolders(std::span<const GpuSummary> gpus) {
   using Holding = std::pair<std::string, std::vector<int>>;
   std::vector<Holding> holdings;
   for (const GpuSummary& gpu : gpus) {
     for (const GpuHolder& holder : gpu.holders) {
-      std::vector<std::string> details{holder.user, holder.account};
-      std::erase(details, "");
-      const std::string text =
-          ShowHolder(holder) + (details.empty() ? "" : " (" + Join(details, ", ") + ")");
+      const std::string text = ShowHolderWithUser(holder);
       auto holding = std::ranges::find(holdings, text, &Holding::first);
       if (holding == holdings.end()) holding = holdings.insert(holding, {text, {}});
       if (gpu.index) holding->second.push_back(*gpu.index);

@@ -9,9 +9,6 @@
 
 namespace gpuward::cli {
 
-/// Returns text such as "slurm 42", "pod ml/train-0" or "processes".
-std::string ShowHolder(const GpuHolder& holder);
-
 /// Returns one line such as "0-3 slurm 42 (ada, physics); 5 processes (bob)", or an empty string.
 std::string SummarizeHolders(std::span<const GpuSummary> gpus);
 

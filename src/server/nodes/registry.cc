@@ -18,6 +18,13 @@ std::string WhyDrained(const NodeEntry& entry) {
   return fmt::format("drained in {}: {}", DisplayName(drain.scheduler), drain.scheduler_reason);
 }
 
+/// Returns why a node that is not connected is drained. Its scheduler cannot be asked any longer.
+std::string LastKnownDrain(const NodeEntry& entry) {
+  const std::string why = WhyDrained(entry);
+  if (why.empty()) return {};
+  return (entry.spec.drain_reason ? "drained: " : "last reported as ") + why;
+}
+
 void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liveness,
               WallTime now) {
   const NodeStatus& status = entry.status;
@@ -123,8 +130,7 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
   view.host_name = status.host.name;
   if (!entry.spec.key.empty()) view.refused_hosts = RecentRefusals(entry.spec.refused_hosts, now);
   SetState(view, entry, liveness, now);
-  if (!view.IsConnected() && !entry.spec.drain_reason.value_or("").empty())
-    view.problem = "drained: " + entry.spec.drain_reason.value_or("");
+  if (!view.IsConnected()) view.problem = LastKnownDrain(entry);
   CountGpus(view, summary.gpus);
   if (view.IsConnected()) {
     SumUpHealthAndLoad(view, summary.gpus);
@@ -135,6 +141,8 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
     gpu.values.clear();
     gpu.holders.clear();
     gpu.links.reset();
+    gpu.idle_seconds.reset();
+    gpu.idle_is_lower_bound = false;
     gpu.allocation = Allocation::kUnavailable;
     if (gpu.compute_mode) gpu.compute_mode = ComputeMode::kUnknown;
     if (gpu.health < Health::kUnresponsive) gpu.reason = "its node is not connected";

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "api/fleet_documents.h"
+#include "api/map_document.h"
 #include "api/node_diff_document.h"
 #include "base/text/strings.h"
 #include "export/notification_targets.h"
 #include "export/prometheus_text.h"
 #include "model/catalogue/catalogue.h"
 #include "model/holders.h"
+#include "model/node_text.h"
 #include "model/selector.h"
 #include "net/http/gzip.h"
 #include "notify/notifier.h"
@@ -72,7 +74,7 @@ struct NodeFilter {
   bool Admits(const NodeEntry& entry, const NodeView& node) const {
     const auto has_model = [&](const GpuSummary& gpu) { return HasModel(gpu); };
     const auto is_in = [&](NodeState state) {
-      return state == node.state || (state == NodeState::kDrained && node.drained);
+      return state == node.state || (state == NodeState::kDrained && IsDrained(node));
     };
     return (!hosts || hosts->Covers(node.name)) &&
            (states.empty() || std::ranges::any_of(states, is_in)) &&
@@ -327,12 +329,14 @@ AsyncResponse Differences(const ServerRequest& request) {
 
 AsyncResponse Map(const ServerRequest& request) {
   co_return co_await RenderOffLoop(
-      request, false, [gzip = request.gzip](const ForEachNode& for_each_node) {
+      request, false,
+      [gzip = request.gzip,
+       with_user_names = request.SeesUserNames()](const ForEachNode& for_each_node) {
         JsonWriter json;
         json.Object([&] {
           json.Key("nodes").Array(std::array{for_each_node}, [&](const ForEachNode& all) {
             all([&](const NodeEntry& entry, const NodeView& node) {
-              api::WriteMapNode(json, node, entry.status.summary.gpus);
+              api::WriteMapNode(json, node, entry.status.summary, with_user_names);
             });
           });
         });

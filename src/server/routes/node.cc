@@ -8,6 +8,7 @@
 #include "api/health_documents.h"
 #include "api/process_documents.h"
 #include "api/usage_documents.h"
+#include "model/node_text.h"
 #include "model/selector.h"
 #include "server/routes/handlers.h"
 #include "server/routes/stored_answers.h"
@@ -48,10 +49,8 @@ Result<Node> ReadSnapshot(const ServerRequest& request, const NodeEntry& entry,
        entry.spec.declared && number < entry.spec.declared->gpus; ++number) {
     Gpu& gpu = node->gpus.emplace_back(Gpu{.identity = {fmt::format("declared-{}", number)},
                                            .sample = {.readings = Readings(Missing::kError)}});
-    AddReason(gpu,
-              {"never_reported", "the GPU is declared, but the node has never reported it",
-               "look for the GPU on the node, or correct the count with `gpuward nodes declare`",
-               entry.status.since, Health::kLost});
+    AddReason(gpu, {"never_reported", std::string(kNeverReportedMessage),
+                    std::string(kNeverReportedAction), entry.status.since, Health::kLost});
   }
   if (request.parameters.Text("gpu")) {
     const std::vector<Selector> selectors = TRY(request.parameters.Selectors(node->gpus));

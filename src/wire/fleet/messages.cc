@@ -51,11 +51,23 @@ constexpr std::tuple kFields<GpuHolder>{&GpuHolder::kind,    &GpuHolder::id,
 template <>
 constexpr std::tuple kFields<DuplicateUuid>{&DuplicateUuid::uuid, &DuplicateUuid::other_node};
 template <>
-constexpr std::tuple kFields<GpuSummary>{
-    &GpuSummary::vendor, &GpuSummary::index,   &GpuSummary::ordinal,    &GpuSummary::identity,
-    &GpuSummary::health, &GpuSummary::reason,  &GpuSummary::allocation, &GpuSummary::compute_mode,
-    &GpuSummary::values, &GpuSummary::holders, &GpuSummary::serial,     &GpuSummary::vbios,
-    &GpuSummary::links,  &GpuSummary::code,    &GpuSummary::action};
+constexpr std::tuple kFields<GpuSummary>{&GpuSummary::vendor,
+                                         &GpuSummary::index,
+                                         &GpuSummary::ordinal,
+                                         &GpuSummary::identity,
+                                         &GpuSummary::health,
+                                         &GpuSummary::reason,
+                                         &GpuSummary::allocation,
+                                         &GpuSummary::compute_mode,
+                                         &GpuSummary::values,
+                                         &GpuSummary::holders,
+                                         &GpuSummary::serial,
+                                         &GpuSummary::vbios,
+                                         &GpuSummary::links,
+                                         &GpuSummary::code,
+                                         &GpuSummary::action,
+                                         &GpuSummary::idle_seconds,
+                                         &GpuSummary::idle_is_lower_bound};
 template <>
 constexpr std::tuple kFields<HealthReason>{&HealthReason::code, &HealthReason::message,
                                            &HealthReason::action, &HealthReason::since,

@@ -12,6 +12,7 @@ from cuda_image import COMPAT, write_image, write_libcuda, write_nvidia_smi
 from fleet import Server
 from harness import BUILD, GIB, PATIENCE, ROOT, needs_root, until, value_for
 from peers.cluster import DEPLOY, NODE, NODE_ADDRESS, drm_files, nvidia_files
+from peers.overview import browser_beside, idle_row, open_overview, seconds_in
 from peers.slurm import Slurm
 
 pytestmark = [needs_root, needs_release_build]
@@ -466,6 +467,17 @@ def test_its_pods_and_the_jobs_of_a_real_slurm_are_in_one_report(cluster, server
     for account, job in jobs.items():
         seconds = reported[account, None] / gpus[account]
         assert seconds == pytest.approx(slurm.recorded_seconds(job), abs=tolerance)
+
+
+def test_the_fleets_page_names_the_pod_that_holds_gpus_idle(cluster, server):
+    cluster.kubectl("delete", "pods", "--all")
+    until(lambda: not any(gpu["claims"] for gpu in cluster.gpus()))
+    cluster.gpuward("sim", "idle")
+    # The pod takes all the GPUs, because one that is in MIG mode has no utilization.
+    cluster.start(cluster.manifest("notebook", {GPU: cluster.allocatable()[GPU]}))
+    with browser_beside(server) as browser:
+        open_overview(browser, server, server.token("viewer"))
+        until(lambda: seconds_in(idle_row(browser, "pod default/notebook")["Idle for"]))
 
 
 def test_nodes_drain_cordons_and_never_lifts_an_administrators_cordon(cluster, server):

@@ -7,6 +7,7 @@ import pytest
 from builds import needs_release_build
 from fleet import Server
 from harness import PATIENCE, ROOT, needs_root, until
+from peers.overview import browser_beside, idle_row, open_overview, seconds_in
 from peers.slurm import Slurm
 
 pytestmark = [needs_root, needs_release_build]
@@ -185,6 +186,25 @@ def test_nodes_drain_reaches_slurm_and_never_lifts_an_administrators_drain(node,
         for verb in ("drain", "resume"):
             until(lambda v=verb: "somebody else" in server.run("nodes", v, "gpu01").stdout)
             assert cluster.state() == ("drained", "new disks")
+
+
+def test_the_fleets_page_names_the_job_that_holds_gpus_idle(node, start):
+    cluster = start("every_gpu: {values: {utilization_ratio: 0}}\ngpus: [{count: 2}]")
+    with contextlib.closing(Server()) as server:
+        server.wrapper = node.wrapper = ["nsenter", "--net", cluster.enter[-1]]
+        server.launch("--report-interval=1s")
+        join = ["join", f"--server=127.0.0.1:{server.port}", "--token-file=-"]
+        node.run(*join, input=server.token("join"))
+        job = cluster.submit("gpu:2", "--account=physics")
+        cluster.began(job)
+        with browser_beside(server) as browser:
+            open_overview(browser, server)
+            until(
+                lambda: seconds_in(idle_row(browser, f"slurm {job} (nobody, physics)")["Idle for"])
+            )
+            open_overview(browser, server, server.token("viewer"))
+            assert idle_row(browser, f"slurm {job} (physics)")["GPU"] == "0-1"
+        cluster.finish(job)
 
 
 def test_an_agent_that_simulates_nothing_finds_slurmd_and_the_nodes_name(node):

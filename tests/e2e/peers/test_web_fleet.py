@@ -3,6 +3,7 @@
 import pytest
 from harness import until
 from peers.browser import MARKUP
+from peers.overview import table
 from selenium.webdriver import Keys
 
 NODE = """
@@ -25,8 +26,8 @@ def sign_in(browser, server, token):
     browser.find("#token").send_keys(token, Keys.ENTER)
 
 
-def rows(browser, table):
-    return [row.split("\t") for row in browser.texts(f"[aria-label='{table}'] tbody tr")]
+def rows(browser, label):
+    return [list(row.values()) for row in table(browser, label)]
 
 
 def test_it_asks_for_a_token_and_lets_go_of_one_that_is_revoked(server, browser):
@@ -59,9 +60,10 @@ def test_the_fleet_shows_what_is_busy_idle_broken_and_gone(fleet, server, browse
     browser.sees("30%", ".tile")
     browser.sees("Nothing is broken")
     assert "simulated" in browser.texts("h1")[0]
-    assert [row[:4] for row in rows(browser, "Allocated but idle")] == [
-        [name, "1", "0%", "75%"] for name in ("gpu01", "gpu02")
-    ]
+    idle = until(lambda: len(found := table(browser, "Allocated but idle")) == 2 and found)
+    assert {(row["Node"], row["GPU"], row["Memory held"]) for row in idle} == {
+        (name, "1", "75%") for name in ("gpu01", "gpu02")
+    }
     colours = browser.colours(".heat canvas")
     assert colours[IDLE] == 2 * colours[BUSY]
 
@@ -103,7 +105,8 @@ def test_the_keyboard_opens_a_node_and_the_audit_log_keeps_markup_as_text(fleet,
     sign_in(browser, server, server.admin_token())
     browser.sees(MARKUP, "tr")
     browser.find(".heat canvas").send_keys(Keys.ARROW_RIGHT, Keys.ARROW_RIGHT)
-    browser.sees("gpu01 GPU 1 · ok · shared · utilization 0%, memory 75%", "[role=status]")
+    pointed = browser.sees("gpu01 GPU 1 · drained: ", "[role=status]")
+    assert "ok · shared · utilization 0%, memory 75%" in pointed
     browser.press(Keys.ENTER)
     assert "60 GiB / 80 GiB" in browser.sees("GPU 1", ".card")
     assert "Card <i>" in browser.texts(".card")[0]

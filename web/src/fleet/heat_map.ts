@@ -3,20 +3,22 @@
 import { h, update } from "../dom";
 import { plural, quantity } from "../format";
 import { href } from "../address";
-import type { MapNode } from "../../generated/documents";
 import { colour, onThemeChange } from "../theme";
+import { noteOn } from "./lists";
+import { type FleetNode, stateOf } from "./nodes";
 import type { Shading } from "./shadings";
 
 const CELLS_IN_ROW = 8;
 const WANTED_HEIGHT = 560;
 const SIZES = [26, 18, 13, 9, 6, 4, 3, 2];
 const LABELLED_FROM = 13;
-const LABEL_HEIGHT = 17;
+const LABEL_HEIGHT = 19;
+const MIN_LABEL_WIDTH = 130;
 const HINT =
   "Point at a GPU, or focus the map and use the arrow keys. Click or press Enter to open its node.";
 
 interface Block {
-  node: MapNode;
+  node: FleetNode;
   x: number;
   /** The top of the block's first row of cells, below the label. */
   y: number;
@@ -31,22 +33,22 @@ interface Layout {
 }
 
 /** Chooses the largest cell size with which the map fits `WANTED_HEIGHT`. */
-function layOut(nodes: MapNode[], width: number): Layout {
+function layOut(nodes: FleetNode[], width: number): Layout {
   const across = nodes.reduce(
-    (max, { index }) => Math.min(Math.max(max, index.length), CELLS_IN_ROW),
+    (max, { gpus }) => Math.min(Math.max(max, gpus.length), CELLS_IN_ROW),
     1,
   );
   const attempt = (cell: number): Layout => {
     const label = cell >= LABELLED_FROM ? LABEL_HEIGHT : 0;
     const gap = Math.ceil(cell * (label ? 0.8 : 0.5));
-    const pitch = Math.max(across * cell, label * 5) + gap;
+    const pitch = Math.max(across * cell, label && MIN_LABEL_WIDTH) + gap;
     const inRow = Math.max(Math.floor((width + gap) / pitch), 1);
     let [top, height] = [0, 0];
     const blocks = nodes.map((node, nth) => {
       if (nth % inRow === 0 && nth > 0) top = height + (cell > 4 ? gap : 0);
       height = Math.max(
         height,
-        top + label + Math.max(Math.ceil(node.index.length / across), 1) * cell,
+        top + label + Math.max(Math.ceil(node.gpus.length / across), 1) * cell,
       );
       return { node, x: (nth % inRow) * pitch, y: top + label };
     });
@@ -57,24 +59,31 @@ function layOut(nodes: MapNode[], width: number): Layout {
   return layout;
 }
 
-/** A name that is too long loses its domain, and then its start: nodes differ at the end. */
-function shortenToFit(pen: CanvasRenderingContext2D, name: string, width: number): string {
-  let text = pen.measureText(name).width > width ? (name.split(".")[0] ?? name) : name;
-  while (text.length > 2 && pen.measureText(text).width > width) text = `…${text.slice(2)}`;
-  return text;
+/** Returns the node's name as a link, with its state unless it is up. */
+function nodeLabel({ node, x, y }: Block, width: number): HTMLElement {
+  const element = h(
+    "span",
+    { class: "node-label", title: [node.node, noteOn(node)].filter(Boolean).join(": ") },
+    h("a", { href: href("nodes", node.node) }, h("bdi", {}, node.node.split(".")[0])),
+    node.state_text && h("span", "quiet", node.state_text),
+  );
+  element.style.cssText = `left:${x}px;top:${y - LABEL_HEIGHT}px;max-width:${width}px`;
+  return element;
 }
 
-function describe(node: MapNode, nth: number): string {
-  const health = node.health[nth];
-  if (!health) return `${node.node}: ${node.state}. ${node.reason ?? ""}`;
-  const use = `utilization ${quantity("_ratio", node.utilization_ratio[nth])}, memory ${quantity("_ratio", node.memory_used_ratio[nth])}`;
+function describe(node: FleetNode, nth: number): string {
+  const gpu = node.gpus[nth];
+  if (!gpu?.health) return `${node.node}: ${stateOf(node)} · ${noteOn(node)}`;
   return [
-    `${node.node} GPU ${node.index[nth] ?? "–"}`,
-    health,
-    node.allocation[nth],
-    use,
-    node.trouble[nth],
+    `${node.node} GPU ${gpu.index ?? "–"}`,
+    node.state_text && [node.state_text, node.reason].filter(Boolean).join(": "),
+    gpu.health,
+    // The GPU of a drained node is unallocated, but that would read as free.
+    (gpu.allocation !== "unallocated" || gpu.free) && gpu.allocation,
+    `utilization ${quantity("_ratio", gpu.utilization)}, memory ${quantity("_ratio", gpu.memory)}`,
+    gpu.trouble,
     node.node_trouble,
+    gpu.model,
   ]
     .filter(Boolean)
     .join(" · ");
@@ -86,9 +95,10 @@ export class HeatMap {
   private readonly cursor = h("span", { class: "cursor", hidden: true });
   private readonly legend = h("div", "legend");
   private readonly status = h("p", { class: "quiet pointed", role: "status" }, HINT);
-  private readonly area = h("div", "heat", this.canvas, this.cursor);
+  private readonly labels = h("div");
+  private readonly area = h("div", "heat", this.canvas, this.cursor, this.labels);
   private layout = layOut([], 0);
-  private nodes: MapNode[] = [];
+  private nodes: FleetNode[] = [];
   private shading: Shading | undefined;
   private pointed: { name: string; nth: number } | undefined;
   private width = 0;
@@ -106,7 +116,7 @@ export class HeatMap {
     this.canvas.addEventListener("keydown", (event) => this.onKey(event));
   }
 
-  show(nodes: MapNode[], shading: Shading): void {
+  show(nodes: FleetNode[], shading: Shading): void {
     [this.nodes, this.shading] = [nodes, shading];
     const key = ([name, label]: [string, string]) => {
       const dot = h("span", `swatch ${name}`);
@@ -127,30 +137,29 @@ export class HeatMap {
     pen.scale(scale, scale);
 
     const corners = new Map(this.shading.legend.map(([name]) => [name, [] as number[]]));
-    pen.fillStyle = colour("text");
-    pen.font = "12px system-ui";
+    const { shade } = this.shading;
     for (const { node, x, y } of blocks) {
-      if (cell >= LABELLED_FROM)
-        pen.fillText(
-          shortenToFit(pen, node.node, Math.max(across * cell, LABEL_HEIGHT * 5)),
-          x,
-          y - 5,
-        );
-      for (let nth = 0; nth < node.index.length; nth++) {
+      node.gpus.forEach((gpu, nth) =>
         corners
-          .get(this.shading.shade(node, nth))
-          ?.push(x + (nth % across) * cell, y + Math.floor(nth / across) * cell);
-      }
+          .get(shade(gpu, node))
+          ?.push(x + (nth % across) * cell, y + Math.floor(nth / across) * cell),
+      );
     }
+    const labelWidth = Math.max(across * cell, MIN_LABEL_WIDTH);
+    update(
+      this.labels,
+      cell >= LABELLED_FROM && blocks.map((block) => nodeLabel(block, labelWidth)),
+    );
     const side = cell - (cell > 12 ? 2 : cell > 3 ? 1 : 0);
     let drawn = 0;
     for (const [name, places] of corners) {
       pen.fillStyle = colour(name);
+      // These cells are hollow, so that they cannot be mistaken for those of idle GPUs.
+      const isHollow = (name === "absent" || name === "drained") && side > 4;
       for (let i = 0; i < places.length; i += 2, drawn++) {
         const [x = 0, y = 0] = [places[i], places[i + 1]];
         pen.fillRect(x, y, side, side);
-        // A GPU with no reading is hollow, so that it cannot be mistaken for an idle GPU.
-        if (name === "absent" && side > 4) pen.clearRect(x + 1.5, y + 1.5, side - 3, side - 3);
+        if (isHollow) pen.clearRect(x + 1.5, y + 1.5, side - 3, side - 3);
       }
     }
     this.canvas.ariaLabel = `A map of ${plural(drawn, "GPU")}`;
@@ -181,7 +190,7 @@ export class HeatMap {
     for (const { node, x, y } of blocks) {
       const [column, row] = [Math.floor((offsetX - x) / cell), Math.floor((offsetY - y) / cell)];
       const nth = row * across + column;
-      if (column >= 0 && column < across && row >= 0 && nth < node.index.length)
+      if (column >= 0 && column < across && row >= 0 && nth < node.gpus.length)
         this.pointed = { name: node.node, nth };
     }
     this.mark();
@@ -202,11 +211,11 @@ export class HeatMap {
     const here = this.position();
     let [place, nth] = here < 0 ? [0, 0] : [here + move[0], (this.pointed?.nth ?? 0) + move[1]];
     if (nth < 0) [place, nth] = [place - 1, Infinity];
-    else if (move[1] > 0 && here >= 0 && nth >= (blocks[place]?.node.index.length ?? 0))
+    else if (move[1] > 0 && here >= 0 && nth >= (blocks[place]?.node.gpus.length ?? 0))
       [place, nth] = [place + 1, 0];
     const node = blocks[place]?.node;
     if (node)
-      this.pointed = { name: node.node, nth: Math.max(Math.min(nth, node.index.length - 1), 0) };
+      this.pointed = { name: node.node, nth: Math.max(Math.min(nth, node.gpus.length - 1), 0) };
     this.mark();
   }
 

@@ -1,174 +1,189 @@
-// The fleet's totals, and its tables of broken GPUs, of allocated but idle GPUs and of nodes.
+// The fleet's tables of what is broken, of allocated but idle GPUs and of nodes.
 
+import { href, hrefWith } from "../address";
 import { type Child, h } from "../dom";
-import { count, duration, plural, quantity } from "../format";
-import { href } from "../address";
-import { type Column, type Tone, badge, empty, table, tile, toneOf } from "../widgets";
-import type { MapNode } from "../../generated/documents";
+import { ABSENT, duration, plural, quantity, timeText, words } from "../format";
+import { advice, badge, empty, toneOf } from "../widgets";
+import { type FleetGpu, type FleetNode, groupsOf, isConnected, mean, stateOf } from "./nodes";
+import { pagedTable } from "./paged_table";
+import { foldNames, foldNumbers } from "./ranges";
+import { searchFor } from "./search";
 
-const MAX_ROWS = 50;
-const IDLE_RATIO = 0.05;
-const MAX_PAUSE_MS = 8000;
+/** The order of the lists. Nodes that may never have joined come last, so that they bury nothing. */
+const WORST_FIRST = [
+  "lost",
+  "unresponsive",
+  "failed",
+  "down",
+  "warning",
+  "drained",
+  "ok",
+  "unknown",
+];
+const MAX_NODE_LINKS = 3;
+
+const worstFirst = <Row>(rows: Row[], state: (row: Row) => string) =>
+  rows.toSorted((a, b) => WORST_FIRST.indexOf(state(a)) - WORST_FIRST.indexOf(state(b)));
 
 export const nodeLink = (name: string): HTMLElement =>
   h("a", { href: href("nodes", name), class: "node", title: name }, name);
 
-export const isConnected = ({ state }: MapNode): boolean => state === "up" || state === "drained";
-
-const isAllocated = (allocation: string | null | undefined): boolean =>
-  allocation === "shared" || allocation === "exclusive";
-
-export const isIdle = (node: MapNode, nth: number): boolean =>
-  isAllocated(node.allocation[nth]) && (node.utilization_ratio[nth] ?? 1) < IDLE_RATIO;
-
-function mean(values: (number | null)[]): number | null {
-  const known = values.filter((value) => value !== null);
-  return known.length > 0 ? known.reduce((a, b) => a + b) / known.length : null;
+/** Returns what the column NOTE of `gpuward nodes` has. */
+export function noteOn({ notes = [], since }: FleetNode): string {
+  return notes
+    .map((note, nth) => (since && nth === 0 ? `${note}, since ${timeText(since)}` : note))
+    .join("; ");
 }
 
-function firstRows<Row>(label: string, columns: Column<Row>[], rows: Row[]): Child {
-  const more = rows.length - MAX_ROWS;
-  return [
-    table(label, columns, rows.slice(0, MAX_ROWS)),
-    more > 0 && h("p", "quiet", `And ${count(more)} more. Search to narrow them down.`),
-  ];
+/** Returns text such as "0-3,6", or "2 missing" for GPUs that have no index. */
+function gpuList(gpus: FleetGpu[]): string {
+  const indices = gpus.flatMap(({ index }) => (index === null ? [] : String(index)));
+  return foldNumbers(indices) || `${gpus.length} missing`;
 }
 
-export function totals(nodes: MapNode[]): Child {
-  let [gpus, brokenGpus, unseen, allocated, free, idle, unmeasured, utilizationSum, measured] = [
-    0, 0, 0, 0, 0, 0, 0, 0, 0,
-  ];
-  for (const node of nodes) {
-    node.health.forEach((health, nth) => {
-      const use = node.utilization_ratio[nth] ?? null;
-      gpus++;
-      if (health === null) unseen++;
-      if (toneOf(health) === "bad") brokenGpus++;
-      if (isAllocated(node.allocation[nth])) allocated++;
-      if (node.state === "up" && node.allocation[nth] === "unallocated") free++;
-      if (isIdle(node, nth)) idle++;
-      if (isAllocated(node.allocation[nth]) && use === null) unmeasured++;
-      if (use !== null) [utilizationSum, measured] = [utilizationSum + use, measured + 1];
-    });
+interface Problem extends Pick<FleetGpu, "action" | "repair"> {
+  node: FleetNode;
+  /** It is absent if the node itself has the problem. */
+  gpus?: string;
+  state: string;
+  why: string[];
+}
+
+function problemsOf(node: FleetNode): Problem[] {
+  if (!isConnected(node)) {
+    const { state, notes = [], node_action: action } = node;
+    return [{ node, gpus: "all", state, why: notes, action }];
   }
-  const disconnected = nodes.filter((node) => !isConnected(node)).length;
-  const toned = (amount: number, tone: Tone) => (amount > 0 ? tone : undefined);
+  const faulty = node.gpus.filter(({ health }) => health !== "ok");
+  const kindOf = (gpu: FleetGpu) =>
+    [gpu.index === null, gpu.health, gpu.trouble, gpu.repair].join();
+  const problems = groupsOf(faulty, kindOf).map((alike): Problem => {
+    const { health, trouble, action, repair } = alike[0];
+    return {
+      node,
+      gpus: gpuList(alike),
+      state: health ?? "",
+      why: [trouble ?? ""],
+      action,
+      repair,
+    };
+  });
+  if (node.node_health)
+    problems.unshift({
+      node,
+      state: node.node_health,
+      why: [node.node_trouble ?? ""],
+      action: node.node_action,
+    });
+  return problems;
+}
+
+/** Many nodes become a host list, which links to a search for their problem. */
+function nodesWith(alike: [Problem, ...Problem[]]): Child {
+  const names = alike.map(({ node }) => node.node);
+  if (names.length <= MAX_NODE_LINKS) return names.map((name) => h("div", {}, nodeLink(name)));
+  const hosts = foldNames(names);
+  const search = hrefWith([], { search: searchFor(...alike[0].why) });
   return [
-    tile("GPUs", count(gpus), `on ${plural(nodes.length, "node")}`),
-    tile(
-      "Mean utilization",
-      quantity("_ratio", measured > 0 ? utilizationSum / measured : null),
-      `of ${plural(measured, "GPU")}`,
-    ),
-    tile("Allocated", count(allocated), `${count(free)} free`),
-    tile(
-      "Allocated but idle",
-      count(idle),
-      unmeasured > 0 ? `${count(unmeasured)} more report no utilization` : undefined,
-      toned(idle, "warning"),
-    ),
-    tile("Broken GPUs", count(brokenGpus), undefined, toned(brokenGpus, "bad")),
-    tile(
-      "Nodes not reporting",
-      count(disconnected),
-      `with ${plural(unseen, "GPU")}`,
-      toned(disconnected, "bad"),
-    ),
+    h("a", { href: search, class: "node", title: hosts }, hosts),
+    h("div", "quiet", plural(names.length, "node")),
   ];
 }
 
-export function broken(nodes: MapNode[]): Child {
-  const rows: { node: string; gpu: Child; state: string; why: string | null }[] = [];
-  for (const each of nodes) {
-    const { node, state, reason, missing_gpus: missing } = each;
-    if (!isConnected(each)) rows.push({ node, gpu: "all", state, why: reason });
-    else if (missing > each.health.filter((health) => health === "lost").length)
-      rows.push({
-        node,
-        gpu: null,
-        state: "missing",
-        why: `the node lacks ${plural(missing, "GPU")}`,
-      });
-    if (each.node_health)
-      rows.push({ node, gpu: null, state: each.node_health, why: each.node_trouble ?? null });
-    each.health.forEach((health, nth) => {
-      if (health && health !== "ok")
-        rows.push({ node, gpu: each.index[nth], state: health, why: each.trouble[nth] ?? null });
-    });
-  }
-  if (rows.length === 0) return empty("Nothing is broken");
-  return firstRows(
+function explain([first, ...others]: [Problem, ...Problem[]]): Child {
+  const { node, why, action, repair } = first;
+  const isAlone = others.length === 0;
+  return [
+    isAlone && !isConnected(node) ? noteOn(node) : why.join("; "),
+    action && h("div", "quiet", advice(action)),
+    repair && h("div", {}, h("a", { href: href("repairs") }, `Repair: ${words(repair)}`)),
+  ];
+}
+
+export function brokenList(nodes: FleetNode[]): Child {
+  const problems = worstFirst(nodes.flatMap(problemsOf), ({ state }) => state);
+  if (problems.length === 0) return empty("Nothing is broken");
+  const label = ({ node, state }: Problem) => (isConnected(node) ? state : stateOf(node));
+  return pagedTable<[Problem, ...Problem[]]>(
     "Broken",
+    "broken_page",
+    10,
     [
-      { title: "Node", cell: ({ node }) => nodeLink(node) },
-      { title: "GPU", cell: ({ gpu }) => gpu },
-      { title: "State", cell: ({ state }) => badge(state, toneOf(state)) },
-      { title: "Why", kind: "prose", cell: ({ why }) => why },
+      { title: "Node", cell: nodesWith },
+      { title: "GPU", cell: ([{ gpus }]) => gpus },
+      { title: "State", cell: ([first]) => badge(label(first), toneOf(first.state)) },
+      { title: "Why", kind: "prose", cell: explain },
     ],
-    rows.sort((a, b) => Number(a.state === "warning") - Number(b.state === "warning")),
+    groupsOf(problems, (each) => [each.gpus, label(each), each.why, each.repair].join()),
   );
 }
 
-/** Times how long each GPU stays idle. The server has only each node's last report. */
-export class IdleTimer {
-  private since = new Map<string, number>();
-  private notedAt = 0;
-
-  note(nodes: MapNode[]): void {
-    const now = Date.now();
-    const before = now - this.notedAt < MAX_PAUSE_MS ? this.since : new Map<string, number>();
-    this.notedAt = now;
-    this.since = new Map();
-    for (const { key } of idleGpus(nodes)) this.since.set(key, before.get(key) ?? now);
-  }
-
-  list(nodes: MapNode[]): Child {
-    const now = Date.now();
-    const rows = idleGpus(nodes).map((row) => ({
-      ...row,
-      seconds: (now - (this.since.get(row.key) ?? now)) / 1000,
-    }));
-    if (rows.length === 0) return empty("No allocated GPU is known to be idle");
-    return firstRows(
-      "Allocated but idle",
-      [
-        { title: "Node", cell: ({ node }) => nodeLink(node.node) },
-        { title: "GPU", cell: ({ node, nth }) => node.index[nth] },
-        {
-          title: "Utilization",
-          kind: "number",
-          cell: ({ node, nth }) => quantity("_ratio", node.utilization_ratio[nth]),
-        },
-        {
-          title: "Memory held",
-          kind: "number",
-          cell: ({ node, nth }) => quantity("_ratio", node.memory_used_ratio[nth]),
-        },
-        {
-          title: "Seen idle for",
-          kind: "number",
-          cell: ({ seconds }) => (seconds < 1 ? "one report" : duration(Math.round(seconds))),
-        },
-      ],
-      rows.sort((a, b) => b.seconds - a.seconds),
-    );
-  }
+export function idleList(nodes: FleetNode[]): Child {
+  const rows = nodes
+    .flatMap(({ node, gpus, idle: groups = [] }) =>
+      groups.map((group) => ({ node, ...group, gpus: gpus.filter(({ idle }) => idle === group) })),
+    )
+    .filter(({ gpus }) => gpus.length > 0);
+  if (rows.length === 0) return empty("No allocated GPU is known to be idle");
+  return pagedTable(
+    "Allocated but idle",
+    "idle_page",
+    10,
+    [
+      { title: "Node", cell: ({ node }) => nodeLink(node) },
+      { title: "GPU", cell: ({ gpus }) => gpuList(gpus) },
+      {
+        title: "Holder",
+        kind: "prose",
+        cell: ({ holders }) =>
+          holders.length > 0
+            ? holders.map(({ name, job }) =>
+                h("div", {}, job ? h("a", { href: href("jobs", job) }, name) : name),
+              )
+            : null,
+      },
+      {
+        title: "Memory held",
+        kind: "number",
+        cell: ({ gpus }) => quantity("_ratio", mean(gpus, "memory")),
+      },
+      {
+        title: "Idle for",
+        kind: "number",
+        cell: ({ seconds, is_lower_bound: atLeast }) =>
+          seconds === null ? null : `${atLeast ? ">" : ""}${duration(seconds)}`,
+      },
+    ],
+    rows.sort((a, b) => (b.seconds ?? -1) - (a.seconds ?? -1)),
+  );
 }
 
-function idleGpus(nodes: MapNode[]) {
-  const found: { node: MapNode; nth: number; key: string }[] = [];
-  for (const node of nodes) {
-    node.index.forEach((index, nth) => {
-      if (isIdle(node, nth)) found.push({ node, nth, key: `${node.node} ${index ?? ""}` });
-    });
-  }
-  return found;
+/** Gives a line to each of the node's models, so that the lines of several columns match. */
+const byModel =
+  (text: (gpus: [FleetGpu, ...FleetGpu[]], node: FleetNode) => Child) => (node: FleetNode) => {
+    const models = groupsOf(node.gpus, ({ model }) => model ?? (node.models ? null : node.model));
+    return models.length > 0
+      ? models.map((gpus) => h("div", {}, text(gpus, node) ?? ABSENT))
+      : null;
+  };
+
+function rankOf(node: FleetNode): string {
+  const health = node.worst_health ?? node.state;
+  return health === "ok" && node.state === "drained" ? node.state : health;
 }
 
-export function nodeList(nodes: MapNode[]): Child {
+export function nodeList(nodes: FleetNode[]): Child {
   const tones = { up: "ok", drained: "warning", down: "bad", unknown: "bad" } as const;
-  return firstRows<MapNode>(
+  const present = (gpus: FleetGpu[], node: FleetNode) => {
+    const missing = node.missing_gpus && gpus.filter(({ index }) => index === null).length;
+    return missing > 0 ? badge(`${gpus.length - missing}/${gpus.length}`, "bad") : gpus.length;
+  };
+  const free = (gpus: FleetGpu[], node: FleetNode) =>
+    isConnected(node) ? gpus.filter((gpu) => gpu.free).length : null;
+  return pagedTable<FleetNode>(
     "Nodes",
+    "page",
+    50,
     [
       {
         title: "Node",
@@ -177,21 +192,26 @@ export function nodeList(nodes: MapNode[]): Child {
           simulated && badge("simulated", "simulated"),
         ],
       },
-      { title: "State", cell: ({ state }) => badge(state, tones[state]) },
-      { title: "Model", cell: ({ model }) => model },
-      { title: "GPUs", kind: "number", cell: ({ index }) => index.length },
+      { title: "State", cell: (node) => badge(stateOf(node), tones[node.state]) },
+      {
+        title: "Health",
+        cell: ({ worst_health: health }) => health && badge(health, toneOf(health)),
+      },
+      { title: "Model", cell: byModel(([{ model }]) => model) },
+      { title: "GPUs", kind: "number", cell: byModel(present) },
+      { title: "Free", kind: "number", cell: byModel(free) },
       {
         title: "Utilization",
         kind: "number",
-        cell: (node) => quantity("_ratio", mean(node.utilization_ratio)),
+        cell: ({ gpus }) => quantity("_ratio", mean(gpus, "utilization")),
       },
       {
         title: "Memory",
         kind: "number",
-        cell: (node) => quantity("_ratio", mean(node.memory_used_ratio)),
+        cell: ({ gpus }) => quantity("_ratio", mean(gpus, "memory")),
       },
-      { title: "Note", kind: "prose", cell: ({ reason }) => reason ?? "" },
+      { title: "Note", kind: "prose", cell: noteOn },
     ],
-    nodes,
+    worstFirst(nodes, rankOf),
   );
 }

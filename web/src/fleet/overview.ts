@@ -1,48 +1,37 @@
 // The fleet's overview, which shows every node that matches the search.
 
+import { currentFilters, replaceFilters } from "../address";
 import { button, h, update } from "../dom";
 import type { Frame } from "../frame";
 import type { ApiClient } from "../http";
 import { command, empty, section } from "../widgets";
-import type { Map as FleetMap, MapNode } from "../../generated/documents";
+import type { Map as FleetMap } from "../../generated/documents";
 import { HeatMap } from "./heat_map";
-import { IdleTimer, broken, nodeList, totals } from "./lists";
-import { SHADINGS, type Shading } from "./shadings";
+import { brokenList, idleList, nodeList } from "./lists";
+import { type FleetNode, unpack } from "./nodes";
+import { matching } from "./search";
+import { DEFAULT_SHADING, SHADINGS, type Shading } from "./shadings";
+import { totals } from "./totals";
 
-// This state is kept while the user visits a node's view.
-const idle = new IdleTimer();
-let shading: Shading = SHADINGS.Utilization;
-let searchText = "";
-
-/** Returns the nodes whose name, model, state or faults contain every word of the search. */
-function matching(nodes: MapNode[], search: string): MapNode[] {
-  const wanted = search.toLowerCase().split(/\s+/).filter(Boolean);
-  if (wanted.length === 0) return nodes;
-  return nodes.filter((each) => {
-    const { node, model, state, reason, health, trouble } = each;
-    const own = [node, model, state, reason, each.node_health, each.node_trouble];
-    const text = [...own, ...health, ...trouble].join(" ").toLowerCase();
-    return wanted.every((word) => text.includes(word));
-  });
-}
+const nameInAddress = ({ label }: Shading) => label.toLowerCase();
 
 export function showFleet(frame: Frame, get: ApiClient): void {
   const [notice, tiles, lists] = [h("div"), h("div", "tiles"), h("div")];
   const search = h("input", {
     type: "search",
-    value: searchText,
-    placeholder: "Search by node, model, state or fault",
+    value: currentFilters().search,
+    placeholder: "Node, model, state, fault, free, idle or broken",
     "aria-label": "Search",
   });
   const map = new HeatMap(frame.signal);
-  let fleet: MapNode[] = [];
+  let fleet: FleetNode[] = [];
 
-  const choices = Object.entries(SHADINGS).map(([label, each]) => {
+  const choices = SHADINGS.map((each) => {
     const choose = () => {
-      shading = each;
+      replaceFilters({ colour: each === DEFAULT_SHADING ? "" : nameInAddress(each) });
       draw();
     };
-    return { each, element: button(label, choose) };
+    return { each, element: button(each.label, choose) };
   });
   const controls = h(
     "div",
@@ -50,10 +39,13 @@ export function showFleet(frame: Frame, get: ApiClient): void {
     choices.map(({ element }) => element),
   );
   const toolbar = h("div", { class: "toolbar", hidden: true }, search, controls);
-  const content = h("div", { hidden: true }, tiles, map.element, lists);
+  const content = h("div", { class: "overview", hidden: true }, tiles, map.element, lists);
 
   function draw(): void {
-    const nodes = matching(fleet, searchText);
+    const nodes = matching(fleet, search.value);
+    const { colour } = currentFilters();
+    const chosen = SHADINGS.find((each) => nameInAddress(each) === colour);
+    const shading = chosen ?? DEFAULT_SHADING;
     toolbar.hidden = fleet.length === 0;
     content.hidden = nodes.length === 0;
     if (fleet.length === 0)
@@ -68,24 +60,40 @@ export function showFleet(frame: Frame, get: ApiClient): void {
           " there.",
         ),
       );
-    else update(notice, nodes.length === 0 && empty("No node matches that search"));
+    else
+      update(
+        notice,
+        colour &&
+          !chosen &&
+          h(
+            "p",
+            "refusal",
+            `The address has colour=${colour}. Choose one of the colourings above.`,
+          ),
+        nodes.length === 0 && empty("No node matches that search"),
+      );
     for (const { each, element } of choices) element.ariaPressed = String(each === shading);
     update(tiles, totals(nodes));
     update(
       lists,
-      h(
-        "div",
-        "pair",
-        section("Broken", broken(nodes)),
-        section("Allocated but idle", idle.list(nodes)),
-      ),
+
+      section("Broken", brokenList(nodes)),
+      section("Allocated but idle", idleList(nodes)),
       section("Nodes", nodeList(nodes)),
     );
     map.show(nodes, shading);
   }
 
   search.addEventListener("input", () => {
-    searchText = search.value;
+    replaceFilters({ search: search.value, page: "", broken_page: "", idle_page: "" });
+    draw();
+  });
+  // Turning a page needs no new data, and keeps the focus and the scroll position.
+  lists.addEventListener("click", (event) => {
+    const link = (event.target as Element).closest<HTMLAnchorElement>(".pages a[href]");
+    if (!link || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    history.replaceState(history.state, "", link.href);
     draw();
   });
   frame.main.append(toolbar, notice, content);
@@ -93,8 +101,7 @@ export function showFleet(frame: Frame, get: ApiClient): void {
     everyMs: 5000,
     get: () => get<FleetMap>("map"),
     show: ({ nodes }) => {
-      fleet = nodes;
-      idle.note(nodes);
+      fleet = nodes.map(unpack);
       frame.setTitle(
         location.hostname,
         nodes.some(({ simulated }) => simulated),

@@ -1,68 +1,69 @@
 // The ways in which the heat map can colour its cells.
 
 import { toneOf } from "../widgets";
-import type { MapNode } from "../../generated/documents";
-import { isIdle } from "./lists";
+import { type FleetGpu, type FleetNode, isAllocated, isBroken } from "./nodes";
 
 export interface Shading {
+  label: string;
   /** Each entry has the name of a colour in the style sheet, and that colour's meaning. */
   legend: [string, string][];
-  shade: (node: MapNode, nth: number) => string;
+  shade: (gpu: FleetGpu, node: FleetNode) => string;
 }
 
-const STEPS = 5;
-const BROKEN: [string, string] = ["bad-fill", "broken"];
-const ABSENT: [string, string] = ["absent", "no reading"];
+const STEPS = ["heat0", "heat1", "heat2", "heat3", "heat4"];
 
-/** A GPU takes the tone of its node's own health, if that is worse than the GPU's. */
-function toneAt(node: MapNode, nth: number): string {
-  const [own, ofNode] = [toneOf(node.health[nth] ?? null), toneOf(node.node_health ?? "ok")];
-  return own === "ok" || ofNode === "bad" ? ofNode : own;
-}
-
-function byRatio(key: "utilization_ratio" | "memory_used_ratio"): Shading {
-  const steps = Array.from({ length: STEPS }, (_, step) => `heat${step}`);
+/**
+ * Every shading marks the GPUs that are broken, or whose node has failed, and the unused GPUs of a
+ * drained node. `shade` colours the others, and returns nothing for a GPU that has no reading.
+ */
+function shading(
+  label: string,
+  legend: [string, string][],
+  shade: (gpu: FleetGpu, node: FleetNode) => string | undefined,
+): Shading {
   return {
-    legend: [
-      ...steps.map((name, step): [string, string] => [name, `${step * 20}–${step * 20 + 20}%`]),
-      BROKEN,
-      ABSENT,
-    ],
-    shade: (node, nth) => {
-      const ratio = node[key][nth] ?? null;
-      if (toneAt(node, nth) === "bad") return BROKEN[0];
-      return (
-        (ratio === null ? undefined : steps[Math.min(Math.floor(ratio * STEPS), STEPS - 1)]) ??
-        ABSENT[0]
-      );
+    label,
+    legend: [...legend, ["bad-fill", "broken"], ["drained", "drained"], ["absent", "no reading"]],
+    shade: (gpu, node) => {
+      if (isBroken(gpu) || toneOf(node.node_health ?? null) === "bad") return "bad-fill";
+      const own = gpu.health ? shade(gpu, node) : undefined;
+      if (node.drained && !isAllocated(gpu) && own !== "warning-fill") return "drained";
+      return own ?? "absent";
     },
   };
 }
 
-export const SHADINGS = {
-  Utilization: byRatio("utilization_ratio"),
-  Memory: byRatio("memory_used_ratio"),
-  Health: {
-    legend: [["ok-fill", "ok"], ["warning-fill", "warning"], BROKEN, ABSENT],
-    shade: (node, nth) => (node.health[nth] ? `${toneAt(node, nth)}-fill` : ABSENT[0]),
-  },
-  Allocation: {
-    legend: [
+const byRatio = (label: string, key: "utilization" | "memory") =>
+  shading(
+    label,
+    STEPS.map((name, step) => [name, `${step * 20}–${step * 20 + 20}%`]),
+    (gpu) => STEPS[Math.min(Math.floor((gpu[key] ?? NaN) * STEPS.length), STEPS.length - 1)],
+  );
+
+export const DEFAULT_SHADING = byRatio("Utilization", "utilization");
+
+export const SHADINGS = [
+  DEFAULT_SHADING,
+  byRatio("Memory", "memory"),
+  shading(
+    "Health",
+    [
+      ["ok-fill", "ok"],
+      ["warning-fill", "warning"],
+    ],
+    ({ health }, node) => (health === "ok" && !node.node_health ? "ok-fill" : "warning-fill"),
+  ),
+  shading(
+    "Allocation",
+    [
       ["heat0", "free"],
       ["heat3", "allocated"],
       ["warning-fill", "allocated but idle"],
-      ["bad-fill", "unavailable or drained"],
-      ABSENT,
+      ["hue7", "unavailable"],
     ],
-    shade: (node, nth) => {
-      const allocation = node.allocation[nth];
-      if (!allocation) return ABSENT[0];
-      if (
-        allocation === "unavailable" ||
-        (allocation === "unallocated" && node.state === "drained")
-      )
-        return "bad-fill";
-      return allocation === "unallocated" ? "heat0" : isIdle(node, nth) ? "warning-fill" : "heat3";
+    (gpu) => {
+      if (isAllocated(gpu)) return gpu.idle ? "warning-fill" : "heat3";
+      return gpu.free ? "heat0" : "hue7";
     },
-  },
-} satisfies Record<string, Shading>;
+  ),
+];

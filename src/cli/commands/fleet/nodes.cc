@@ -12,6 +12,7 @@
 #include "cli/render/table.h"
 #include "cli/render/units.h"
 #include "cli/source/fleet/fan_out.h"
+#include "model/node_text.h"
 
 namespace gpuward::cli {
 namespace {
@@ -25,16 +26,11 @@ TextStyle StyleOf(NodeState state) {
 }
 
 std::vector<TableCell> RowOf(const NodeView& node) {
-  std::vector<std::string> notes{node.reason, node.problem};
-  if (!node.IsConnected() && node.since) notes.front() += ", since " + FormatLocalTime(*node.since);
-  if (!node.refused_hosts.empty()) notes.emplace_back("another host has its enrolment");
-  if (!node.duplicate_uuids.empty())
-    notes.push_back("shares a GPU's UUID with " + node.duplicate_uuids.front().other_node);
-  std::erase(notes, "");
-  const bool also_drained = node.drained && node.state != NodeState::kDrained;
+  std::vector<std::string> notes = NotesOn(node);
+  if (!node.IsConnected() && node.since && !notes.empty())
+    notes.front() += ", since " + FormatLocalTime(*node.since);
   return {{node.name},
-          {fmt::format("{}{}", EnumName(node.state), also_drained ? ", drained" : ""),
-           StyleOf(node.state)},
+          {StateText(node), StyleOf(node.state)},
           {std::string(node.health ? EnumName(*node.health) : "-"),
            node.health ? cli::StyleOf(*node.health) : TextStyle::kNone},
           {node.missing > 0 ? fmt::format("{}/{}", node.gpus - node.missing, node.gpus)
