@@ -54,6 +54,7 @@ function problemsOf(node: FleetNode): Problem[] {
     const { state, notes = [], node_action: action } = node;
     return [{ node, gpus: "all", state, why: notes, action }];
   }
+  if (node.worst_health === "ok") return [];
   const faulty = node.gpus.filter(({ health }) => health !== "ok");
   const kindOf = (gpu: FleetGpu) =>
     [gpu.index === null, gpu.health, gpu.trouble, gpu.repair].join();

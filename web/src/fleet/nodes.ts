@@ -60,8 +60,13 @@ export function unpack(node: MapNode): FleetNode {
 
 /** Returns the mean of the readings that the GPUs have, or null if they have none. */
 export function mean(gpus: FleetGpu[], key: "utilization" | "memory"): number | null {
-  const known = gpus.map((gpu) => gpu[key] ?? NaN).filter(isFinite);
-  return known.length > 0 ? known.reduce((a, b) => a + b) / known.length : null;
+  let [sum, known] = [0, 0];
+  for (const { [key]: value } of gpus) {
+    if (typeof value !== "number") continue;
+    sum += value;
+    known++;
+  }
+  return known > 0 ? sum / known : null;
 }
 
 /** Returns the groups of items that have the same key, in the order of their first items. */

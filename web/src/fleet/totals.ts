@@ -6,8 +6,10 @@ import { type Tone, tile } from "../widgets";
 import { type FleetGpu, type FleetNode, isAllocated, isBroken, isConnected, mean } from "./nodes";
 
 export function totals(nodes: FleetNode[]): Child {
-  const gpus = nodes.flatMap((node) => node.gpus);
-  const gpusThat = (test: (gpu: FleetGpu) => unknown) => gpus.filter(test).length;
+  const gpus: FleetGpu[] = [];
+  for (const node of nodes) gpus.push(...node.gpus);
+  const gpusThat = (test: (gpu: FleetGpu) => unknown) =>
+    gpus.reduce((sum, gpu) => (test(gpu) ? sum + 1 : sum), 0);
   const nodesThat = (test: (node: FleetNode) => unknown) => nodes.filter(test).length;
   const unlessZero = (amount: number, text: string) =>
     amount > 0 ? `${count(amount)} ${text}` : "";
