@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/formats/json_writer.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 
 namespace gpuward::api {
 

@@ -4,7 +4,7 @@
 
 #include "api/drain_document.h"
 #include "base/time/clock.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 #include "model/catalogue/catalogue.h"
 #include "model/device_ref.h"
 #include "model/topology.h"

@@ -6,7 +6,7 @@
 #include "base/text/unicode.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 #include "model/model_name.h"
 #include "model/process_list.h"
 #include "usage/notes.h"
@@ -194,14 +194,6 @@ std::string ShowDeviceOf(const Gpu& gpu, const Process& process) {
   const auto on = std::ranges::find(partitions, process.partition_uuid, &Partition::uuid);
   return ShowIndex(gpu) +
          (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
-}
-
-std::string ShowOwner(const Owner& owner) {
-  constexpr std::size_t kShortId = 12;
-  if (!owner.pod_name.empty()) return fmt::format("pod {}/{}", owner.pod_namespace, owner.pod_name);
-  const bool is_short = owner.IsJob() || owner.kind == OwnerKind::kDiag;
-  return fmt::format("{} {}", EnumName(owner.kind),
-                     is_short ? owner.id : owner.id.substr(0, kShortId));
 }
 
 bool HasOnlyHotspot(const Readings& readings) {

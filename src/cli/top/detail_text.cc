@@ -7,7 +7,7 @@
 #include "cli/render/units.h"
 #include "cli/top/charts.h"
 #include "cli/top/panes.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 
 namespace gpuward::cli::top {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/top/charts.h"
 #include "cli/top/node_filter.h"
 #include "cli/top/panes.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 
 namespace gpuward::cli::top {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "api/response.h"
 #include "base/log.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 #include "model/card.h"
 #include "model/holders.h"
 #include "server/nodes/host_check.h"

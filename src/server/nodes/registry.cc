@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "control/drain_reason.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 #include "server/nodes/host_check.h"
 
 namespace gpuward::server {
@@ -15,6 +15,13 @@ std::string WhyDrained(const NodeEntry& entry) {
   if (entry.spec.drain_reason || !IsDrainedAtScheduler(drain))
     return entry.spec.drain_reason.value_or("");
   return DescribeSchedulerDrain(drain);
+}
+
+/// Returns why a node that is not connected is drained. Its scheduler cannot be asked any longer.
+std::string LastKnownDrain(const NodeEntry& entry) {
+  const std::string why = WhyDrained(entry);
+  if (why.empty()) return {};
+  return (entry.spec.drain_reason ? "drained: " : "last reported as ") + why;
 }
 
 void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liveness,
@@ -124,8 +131,7 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
   SetState(view, entry, liveness, now);
   // The node may not have heard of the drain yet, or may be of a release that never does.
   view.summary.drain.operator_reason = entry.spec.drain_reason.value_or("");
-  if (const std::string why = WhyDrained(entry); !view.IsConnected() && !why.empty())
-    view.problem = view.drained ? "drained: " + why : why;
+  if (!view.IsConnected()) view.problem = LastKnownDrain(entry);
   CountGpus(view, summary.gpus);
   if (view.IsConnected()) {
     SumUpHealthAndLoad(view, summary.gpus);
@@ -136,6 +142,8 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
     gpu.values.clear();
     gpu.holders.clear();
     gpu.links.reset();
+    gpu.idle_seconds.reset();
+    gpu.idle_is_lower_bound = false;
     gpu.allocation = Allocation::kUnavailable;
     if (gpu.compute_mode) gpu.compute_mode = ComputeMode::kUnknown;
     if (gpu.health < Health::kUnresponsive) gpu.reason = "its node is not connected";

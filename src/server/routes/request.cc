@@ -3,7 +3,7 @@
 #include "base/system/random.h"
 #include "base/text/strings.h"
 #include "control/event_text.h"
-#include "control/node_advice.h"
+#include "control/node_text.h"
 #include "model/holders.h"
 
 namespace gpuward::server {

@@ -1,10 +1,11 @@
-// Words why a node is out of service, and what to do about it. The commands and the API's documents
+// Words a node's state, why it is out of service, and what to do about it. The commands and the API's documents
 // both take these sentences from here. These functions do no I/O.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/drain.h"
 #include "model/gpu.h"
@@ -40,5 +41,18 @@ std::string_view StateOf(Allocation allocation, const DrainStatus& drain);
 
 /// Returns what to do about a node that is not connected, and otherwise an empty string.
 std::string_view ReconnectAdviceFor(const NodeView& node);
+
+/// Returns the name of the node's state, or text such as "down, drained".
+std::string StateText(const NodeView& node);
+
+/// Returns why the node is not up, why it is not healthy, and what else is wrong with it. If the
+/// node is not connected, the first note says why.
+std::vector<std::string> NotesOn(const NodeView& node);
+
+/// The message and the advice for a GPU that is only declared.
+inline constexpr std::string_view kNeverReportedMessage =
+    "the GPU is declared, but the node has never reported it";
+inline constexpr std::string_view kNeverReportedAction =
+    "look for the GPU on the node, or correct the count with `gpuward nodes declare`";
 
 }  // namespace gpuward

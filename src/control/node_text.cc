@@ -1,4 +1,4 @@
-#include "control/node_advice.h"
+#include "control/node_text.h"
 
 #include <vector>
 
@@ -74,6 +74,20 @@ std::string_view ReconnectAdviceFor(const NodeView& node) {
            "nodes remove`";
   }
   return "check that the node is running and can reach the server, and run `gpuward doctor` there";
+}
+
+std::string StateText(const NodeView& node) {
+  const bool also_drained = IsDrained(DrainOf(node)) && node.state != NodeState::kDrained;
+  return fmt::format("{}{}", EnumName(node.state), also_drained ? ", drained" : "");
+}
+
+std::vector<std::string> NotesOn(const NodeView& node) {
+  std::vector<std::string> notes{node.reason, node.problem};
+  if (!node.refused_hosts.empty()) notes.emplace_back("another host has its enrolment");
+  if (!node.duplicate_uuids.empty())
+    notes.push_back("shares a GPU's UUID with " + node.duplicate_uuids.front().other_node);
+  std::erase(notes, "");
+  return notes;
 }
 
 }  // namespace gpuward

@@ -1,4 +1,4 @@
-#include "control/node_advice.h"
+#include "control/node_text.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
