@@ -133,6 +133,13 @@ install_peers() {
 
 install_browser() { install_packages chromium chromium-driver python3-selenium fonts-dejavu-core; }
 
+# Also puts Firefox's driver, which Debian 12 lacks, on PATH. certutil makes Firefox trust a server.
+install_firefox() {
+  install_packages firefox-esr libnss3-tools
+  conda_environment geckodriver
+  PATH=$PATH:$environment/bin
+}
+
 install_kubernetes() { tests/e2e/rigs/kube-up.sh install "$kubernetes" >&2; }
 
 # The same files give the same bytes.

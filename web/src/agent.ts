@@ -1,5 +1,6 @@
 // The entry point of the agent's page.
 
+import { nodeFailures } from "./failures";
 import { Frame } from "./frame";
 import { apiClient } from "./http";
 import { loadCatalogue } from "./tooltips";
@@ -8,4 +9,5 @@ import { showNode } from "./node/view";
 const frame = new Frame("agent");
 const get = apiClient("v1/");
 loadCatalogue(get);
+frame.failures.watch(new AbortController().signal, 2000, () => nodeFailures(get));
 frame.route((path) => showNode(frame, { get, base: [], links: [] }, path));

@@ -19,16 +19,17 @@ function control({ name, placeholder, choices }: FilterField, value: string) {
   return h(
     "select",
     { name },
-    options.map(([each, label]) => h("option", { value: each, selected: each === value }, label)),
+    options.map(([each, label]) => new Option(label, each, each === value, each === value)),
   );
 }
 
 export function filterForm(fields: FilterField[]): HTMLElement {
   const filters = currentFilters();
   const controls = fields.map((field) => control(field, filters[field.name] ?? ""));
+  // With autocomplete, the browser would suggest these values to whoever signs in next.
   const form = h(
     "form",
-    { class: "filters", "aria-label": "Filters" },
+    { class: "filters", "aria-label": "Filters", autocomplete: "off" },
     fields.map(({ label }, nth) => h("label", {}, h("span", "quiet", label), controls[nth])),
     h("button", {}, "Apply"),
   );

@@ -1,9 +1,11 @@
-// The header and the warning bar around every view. The URL's fragment chooses the view.
+// The header and the banners around every view. The URL's fragment chooses the view.
 
 import { currentPath, href } from "./address";
 import { type Child, h, update } from "./dom";
+import { FailureBanner } from "./failure_banner";
 import { timeText, sentence } from "./format";
 import { type Polling, type RequestError, poll } from "./http";
+import { PlaceKeeper } from "./navigation";
 import { installTooltips } from "./tooltips";
 import { badge, empty } from "./widgets";
 import { themeButton } from "./theme";
@@ -14,20 +16,29 @@ export interface NavLink {
 }
 
 export class Frame {
-  readonly main = h("main");
+  readonly main = h("main", { tabindex: -1 });
   readonly actions = h("span", "actions");
+  readonly failures = new FailureBanner((headline) => this.setWindowTitle({ headline }));
+  private readonly skip = h("a", { class: "skip", href: href() }, "Skip to the content");
+  private windowTitle = { headline: "", name: "" };
   private readonly title = h("h1");
   private readonly links = h("nav");
   private readonly alarm = h("div", { class: "alarm", role: "alert" });
   private view = new AbortController();
-  private mount: (path: string[]) => void = () => undefined;
+  private mount: () => void = () => undefined;
 
   /** `source` is the program that serves the data, as messages name it: "agent" or "server". */
   constructor(private readonly source: string) {
     const brand = h("span", "brand", "gpuward");
+    // Following a link to a fragment would change the view, so this link only moves the focus.
+    this.skip.addEventListener("click", (event) => {
+      event.preventDefault();
+      this.main.focus();
+    });
     document.body.append(
+      this.skip,
       h("header", {}, brand, this.title, this.links, this.actions, themeButton()),
-      this.alarm,
+      h("div", "banners", this.alarm, this.failures.element),
       this.main,
     );
     installTooltips();
@@ -39,7 +50,12 @@ export class Frame {
   }
 
   route(mount: (path: string[]) => void): void {
-    this.mount = mount;
+    const place = new PlaceKeeper(this.main);
+    this.mount = () =>
+      place.open(this.signal, () => {
+        this.main.replaceChildren();
+        mount(currentPath());
+      });
     addEventListener("hashchange", () => this.reload());
     this.reload();
   }
@@ -48,13 +64,17 @@ export class Frame {
     this.view.abort();
     this.view = new AbortController();
     this.warn(null);
-    this.main.replaceChildren();
-    this.mount(currentPath());
+    this.mount();
   }
 
   setTitle(text: string, simulated: boolean): void {
-    document.title = `${text}${simulated ? " (simulated)" : ""} · gpuward`;
+    this.setWindowTitle({ name: `${text}${simulated ? " (simulated)" : ""}` });
     update(this.title, text, simulated && badge("simulated", "simulated"));
+  }
+
+  private setWindowTitle(change: Partial<Frame["windowTitle"]>): void {
+    const { headline, name } = Object.assign(this.windowTitle, change);
+    document.title = [headline && `⚠ ${headline}`, name, "gpuward"].filter(Boolean).join(" · ");
   }
 
   setLinks(links: NavLink[], current: string[]): void {

@@ -46,12 +46,14 @@ export interface Polling<T> {
   get: () => Promise<T>;
   show: (answer: T) => void;
   fail: (problem: RequestError) => void;
+  /** Polling pauses while the browser's tab is hidden, unless this is set. */
+  whileHidden?: boolean;
 }
 
-/** Repeats a request until `signal` is aborted. Polling pauses while the tab is hidden. */
-export function poll<T>({ signal, everyMs, get, show, fail }: Polling<T>): void {
+/** Repeats a request until `signal` is aborted. */
+export function poll<T>({ signal, everyMs, get, show, fail, whileHidden }: Polling<T>): void {
   const pollOnce = async () => {
-    if (document.hidden) {
+    if (document.hidden && !whileHidden) {
       document.addEventListener("visibilitychange", () => void pollOnce(), { once: true, signal });
       return;
     }

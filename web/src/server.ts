@@ -1,12 +1,14 @@
 // The entry point of the server's page.
 
 import { button, h } from "./dom";
+import { fleetFailures } from "./failures";
 import { sentence } from "./format";
 import { showAudit } from "./fleet/audit";
 import { showFleet } from "./fleet/overview";
 import { signInForm } from "./fleet/sign_in";
 import { Frame, type NavLink } from "./frame";
 import { type ApiClient, type Query, RequestError, apiClient } from "./http";
+import { forgetAddresses } from "./navigation";
 import { loadCatalogue } from "./tooltips";
 import { showNode } from "./node/view";
 import { storageItem } from "./theme";
@@ -30,11 +32,27 @@ const frame = new Frame("server");
 // The token lasts as long as the tab, and is sent only by this page's own requests.
 let token = storageItem(() => sessionStorage, "token");
 let signInError = "";
+let watching = new AbortController();
+
+function watchFleet(): void {
+  watching.abort();
+  watching = new AbortController();
+  if (token) frame.failures.watch(watching.signal, 5000, fleetFailures(signedIn("v1/", token)));
+}
 
 function setToken(next: string | null, why = ""): void {
   [token, signInError] = [next, why];
   storageItem(() => sessionStorage, "token", next);
+  watchFleet();
   frame.reload();
+}
+
+/** Loads the page anew, so that no view keeps anything in memory for whoever signs in next. */
+function signOut(): void {
+  storageItem(() => sessionStorage, "token", null);
+  forgetAddresses();
+  document.body.replaceChildren();
+  location.reload();
 }
 
 /** Returns a client that signs out if its token is refused, because the server limits failures. */
@@ -50,9 +68,12 @@ function signedIn(prefix: string, secret: string): ApiClient {
   };
 }
 
+// Back can revive a page that the browser had frozen, together with its old token.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 loadCatalogue(apiClient("v1/"));
+watchFleet();
 frame.route(([view, name, ...rest]) => {
-  frame.actions.replaceChildren(token ? button("Sign out", () => setToken(null)) : h("span"));
+  frame.actions.replaceChildren(token ? button("Sign out", signOut) : h("span"));
   if (!token) {
     frame.setTitle("Sign in", false);
     frame.setLinks([], []);

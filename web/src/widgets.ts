@@ -51,13 +51,17 @@ export interface Column<Row> {
   kind?: "number" | "prose";
 }
 
+/** On a narrow screen each row wraps, and each cell shows the title of its column. */
 export function table<Row>(label: string, columns: Column<Row>[], rows: Row[]): HTMLElement {
   const head = columns.map(({ title, kind }) => h("th", { class: kind, scope: "col" }, title));
+  const titles = head.map(({ textContent }) => textContent);
   const line = (row: Row) =>
     h(
       "tr",
       {},
-      columns.map(({ cell, kind }) => h("td", { class: kind }, cell(row) ?? ABSENT)),
+      columns.map(({ cell, kind }, nth) =>
+        h("td", { class: kind, "data-title": titles[nth] }, cell(row) ?? ABSENT),
+      ),
     );
   return h(
     "div",

@@ -2,7 +2,9 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("peers.browser", "peers.cluster", "peers.slurm")
+pytest.register_assert_rewrite(
+    "peers.browser", "peers.cluster", "peers.firefox", "peers.slurm", "peers.tour"
+)
 
 from peers.browser import Browser  # noqa: E402
 from peers.cluster import Cluster  # noqa: E402

@@ -44,7 +44,6 @@ def test_it_asks_for_a_token_and_lets_go_of_one_that_is_revoked(server, browser)
     browser.click("Audit log")
     browser.sees("needs the role operator")
     server.run("token", "revoke", "ada")
-    browser.click("Fleet")
     browser.sees("revoked", "form")
 
     sign_in(browser, server, server.admin_token())

@@ -5,6 +5,7 @@ import { h, update } from "../dom";
 import { duration, timeText, quantity } from "../format";
 import { metricLabel } from "../tooltips";
 import { colour, onThemeChange } from "../theme";
+import { followDrag } from "./drag";
 import type { Line, Plot, Span } from "./series";
 
 const HEIGHT = 190;
@@ -51,7 +52,7 @@ export class Chart {
   constructor(
     readonly key: string,
     title: string,
-    private readonly onZoom: (span: Span | null) => void,
+    onZoom: (span: Span | null) => void,
     signal: AbortSignal,
   ) {
     const heading = h("figcaption", {}, metricLabel(key, title), this.caption);
@@ -66,6 +67,7 @@ export class Chart {
       this.graph?.setSize({ width: this.area.clientWidth, height: HEIGHT }),
     );
     sizes.observe(this.area);
+    this.area.addEventListener("mousedown", (down) => followDrag(down, () => this.graph, onZoom));
     this.area.addEventListener("dblclick", () => onZoom(null));
     onThemeChange(() => this.rebuild(), signal);
     signal.addEventListener("abort", () => {
@@ -119,7 +121,12 @@ export class Chart {
       width: this.area.clientWidth,
       height: HEIGHT,
       legend: { show: false },
-      cursor: { y: false, sync: { key: "time" }, drag: { setScale: false }, points: { size: 6 } },
+      cursor: {
+        y: false,
+        sync: { key: "time" },
+        bind: { mousedown: () => null },
+        points: { size: 6 },
+      },
       scales: {
         x: { range: () => [this.span.from, this.span.to] },
         y: { range: () => [0, this.ceiling()] },
@@ -144,7 +151,6 @@ export class Chart {
       hooks: {
         draw: [(graph) => this.markPeaks(graph, strokes)],
         setCursor: [(graph) => this.read(graph)],
-        setSelect: [(graph) => this.zoom(graph)],
       },
     };
     this.graph = new uPlot(options, this.columns(), this.area);
@@ -185,13 +191,6 @@ export class Chart {
         ),
     );
     this.readout.classList.toggle("left", left > graph.over.clientWidth / 2);
-  }
-
-  private zoom(graph: uPlot): void {
-    const { left, width } = graph.select;
-    graph.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    if (width < 5 || !this.area.matches(":hover")) return;
-    this.onZoom({ from: graph.posToVal(left, "x"), to: graph.posToVal(left + width, "x") });
   }
 }
 
