@@ -16,10 +16,13 @@ function control({ name, placeholder, choices }: FilterField, value: string) {
   if (!choices) return h("input", { name, value, placeholder });
   // An address can hold a value that the menu does not offer.
   const options = Object.entries({ ...choices, [value]: choices[value] ?? value });
+  // `h` leaves out an empty attribute, and an option without a value would submit its label.
   return h(
     "select",
     { name },
-    options.map(([each, label]) => new Option(label, each, each === value, each === value)),
+    options.map(([each, label]) =>
+      h("option", { value: each || true, selected: each === value }, label),
+    ),
   );
 }
 

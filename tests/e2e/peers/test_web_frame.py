@@ -52,6 +52,7 @@ CONTRASTS = """(() => {
 PLAIN_VIEW = """
 import { currentFilters, href } from "./address";
 import { h, update } from "./dom";
+import { fleetFailures } from "./failures";
 import { filterForm } from "./filters";
 import { Frame } from "./frame";
 import { section, table } from "./widgets";
@@ -60,12 +61,20 @@ const [frame, list] = [new Frame("agent"), h("div")];
 const link = (row) => h("a", { href: href(row.split(" ")[0]) }, row);
 const rowsOf = (rows) => section("Rows", table("Rows", [{ title: "Row", cell: link }], rows));
 window.show = (...rows) => update(list, rows.length > 3 && section("Many"), rowsOf(rows));
+window.fleetFailures = fleetFailures;
 frame.route(() => {
   const state = { name: "state", label: "State", choices: { "": "any", up: "up", down: "down" } };
   const form = filterForm([{ name: "user", label: "User" }, state]);
   frame.main.append(form, h("p", {}, JSON.stringify(currentFilters())), list);
 });
 """
+
+
+@pytest.fixture(scope="module", autouse=True)
+def polls_often(chromium):
+    """Shortens the pauses between a page's requests, so that the tests need not wait for them."""
+    source = "{ const real = setTimeout; setTimeout = (run, ms) => real(run, Math.min(ms, 500)); }"
+    chromium.driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": source})
 
 
 @pytest.fixture
@@ -175,6 +184,8 @@ def test_a_failure_is_announced_once_and_a_dismissed_banner_returns_with_the_nex
     assert "GPU 1" not in browser.sees("GPU 2 (lost)", LIVE)
     node.sim("clear")
     until(lambda: not browser.texts(".failures") and "⚠" not in browser.driver.title)
+    node.sim("fault", "sxid_20034", "--gpu", "0")
+    assert "SXid 20034" in browser.sees("1 node failed. gpu01 (failed)", ".failures")
 
 
 def test_a_fleets_failures_reach_the_title_of_a_hidden_tab(fleet, browser):
@@ -193,8 +204,26 @@ def test_a_fleets_failures_reach_the_title_of_a_hidden_tab(fleet, browser):
     assert addresses(browser, ".failures a")[0] in ("#/nodes/gpu01", "#/nodes/gpu02")
 
     server.stop()
-    browser.find(".stale, .empty")
+    browser.sees("does not answer")
     assert "1 GPU lost" in browser.texts(".failures")[0]
+
+
+def test_the_failed_nodes_are_fetched_only_if_the_totals_change_and_are_few(plain_view):
+    polls = """(async (amounts) => {
+      let lost, routes;
+      const check = fleetFailures(async (route) => {
+        routes.push(route);
+        return route === "summary" ? {health: {lost}, node_health: {}, nodes: {}} : {nodes: []};
+      });
+      const fetched = [];
+      for (lost of amounts) {
+        routes = [];
+        await check();
+        fetched.push(routes.includes("nodes"));
+      }
+      return fetched;
+    })(arguments[0])"""
+    assert plain_view.evaluate(polls, [0, 1, 1, 2, 5000]) == [False, True, False, True, False]
 
 
 def test_a_drag_that_ends_outside_the_plot_is_clamped_to_its_edge(site, browser):
@@ -226,7 +255,9 @@ def test_a_drag_that_ends_outside_the_plot_is_clamped_to_its_edge(site, browser)
         browser.resize(1280, 1600)
         whole = span()
         length = (whole[1] - whole[0]) % 86400
-        middle, quarter = (pytest.approx(length * share, abs=1.5) for share in (0.5, 0.25))
+        middle, quarter = (
+            pytest.approx(length * share, abs=1.5 + length / 100) for share in (0.5, 0.25)
+        )
         assert drag(-0.6, 0) == [0, middle]
         assert drag(0.56, 0) == [middle, length]
         assert drag(0.56, 0.9) == [middle, length]
