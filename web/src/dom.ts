@@ -62,7 +62,7 @@ function namesOf(node: Node): string[] {
   const { tagName, dataset, classList, ariaLabel } = node;
   const isItem = ITEMS.includes(tagName);
   const link = (tagName === "A" ? node : node.querySelector("a"))?.getAttribute("href");
-  const key = dataset.key ?? dataset.uuid ?? (isItem || tagName === "A" ? link : "");
+  const key = dataset.key ?? dataset.uuid ?? dataset.gpu ?? (isItem || tagName === "A" ? link : "");
   const identity = `${tagName} ${key}`;
   const kind = `${identity} ${classList[0]} ${ariaLabel}`;
   const heading = HEADED.includes(tagName) ? node.firstChild?.textContent : link;
@@ -100,8 +100,8 @@ function match(present: Node[], wanted: Node[]): Map<Node, Node> {
  * Changes the parent's children to match `content`. Existing elements are reused, which preserves
  * the focus, the selection and open details. A reused element does not get the new one's listeners.
  *
- * An element's identity is its `data-key` or `data-uuid`. Without those, it is the address of a
- * link, or of the first link in a row, a list item or a card.
+ * An element's identity is its `data-key`, `data-uuid` or `data-gpu`. Without those, it is the
+ * address of a link, or of the first link in a row, a list item or a card.
  */
 export function update(parent: Element, ...content: Child[]): void {
   const wanted = nodes(content);

@@ -39,6 +39,8 @@ class Browser:
     def open(self, url):
         self.driver.get("about:blank")
         self.driver.get_log("browser")
+        # Once its history is full, Chromium drops entries to which a test may want to go back.
+        self.driver.execute_cdp_cmd("Page.resetNavigationHistory", {})
         self.resize(1280, 900)
         self.driver.get(url)
 

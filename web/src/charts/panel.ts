@@ -78,7 +78,7 @@ export class ChartPanel {
     const chips = history.gpus.map((gpu, nth) =>
       h(
         "button",
-        { "data-uuid": gpu.uuid, "aria-pressed": String(gpu.uuid === this.chosen) },
+        { "data-gpu": gpu.uuid, "aria-pressed": String(gpu.uuid === this.chosen) },
         swatch(nth),
         gpuName(gpu),
       ),
@@ -103,7 +103,7 @@ export class ChartPanel {
   }
 
   private choose(target: EventTarget | null): void {
-    const gpu = target instanceof Element ? target.closest("button")?.dataset.uuid : undefined;
+    const gpu = target instanceof Element ? target.closest("button")?.dataset.gpu : undefined;
     if (!gpu || !this.shown) return;
     this.chosen = gpu === this.chosen ? undefined : gpu;
     this.show(this.shown.history, this.shown.span);
