@@ -2,9 +2,9 @@
 
 import { currentPath, href } from "./address";
 import { type Child, h, update } from "./dom";
-import { FailureBanner } from "./failure_banner";
 import { timeText, sentence } from "./format";
 import { type Polling, type RequestError, poll } from "./http";
+import { FailureBanner } from "./failure_banner";
 import { PlaceKeeper } from "./navigation";
 import { installTooltips } from "./tooltips";
 import { badge, empty } from "./widgets";
@@ -24,8 +24,9 @@ export class Frame {
   private readonly title = h("h1");
   private readonly links = h("nav");
   private readonly alarm = h("div", { class: "alarm", role: "alert" });
+  private place: PlaceKeeper | undefined;
   private view = new AbortController();
-  private mount: () => void = () => undefined;
+  private mount: (path: string[]) => void = () => undefined;
 
   /** `source` is the program that serves the data, as messages name it: "agent" or "server". */
   constructor(private readonly source: string) {
@@ -50,12 +51,8 @@ export class Frame {
   }
 
   route(mount: (path: string[]) => void): void {
-    const place = new PlaceKeeper(this.main);
-    this.mount = () =>
-      place.open(this.signal, () => {
-        this.main.replaceChildren();
-        mount(currentPath());
-      });
+    this.mount = mount;
+    this.place = new PlaceKeeper(this.main);
     addEventListener("hashchange", () => this.reload());
     this.reload();
   }
@@ -64,7 +61,10 @@ export class Frame {
     this.view.abort();
     this.view = new AbortController();
     this.warn(null);
-    this.mount();
+    this.place?.open(this.signal, () => {
+      this.main.replaceChildren();
+      this.mount(currentPath());
+    });
   }
 
   setTitle(text: string, simulated: boolean): void {
