@@ -5,9 +5,9 @@
 #include <span>
 
 #include "base/time/clock.h"
+#include "control/node_text.h"
 #include "model/holder_text.h"
 #include "model/holders.h"
-#include "control/node_text.h"
 #include "usage/interval_builder.h"
 
 namespace gpuward::api {
@@ -74,7 +74,7 @@ void WriteIdleGpus(JsonWriter& json, std::span<const GpuSummary> gpus, bool with
 void WriteState(JsonWriter& json, const NodeView& node) {
   json.Field("state", EnumName(node.state));
   json.Key("reason").TextOrNull(node.reason);
-  if (IsDrained(node)) json.Field("drained", true);
+  if (IsDrained(DrainOf(node))) json.Field("drained", true);
   if (node.state != NodeState::kUp) json.Field("state_text", StateText(node));
   if (!node.IsConnected() && node.since) json.Field("since", FormatTime(*node.since));
   if (const std::vector<std::string> notes = NotesOn(node); !notes.empty())

@@ -1,5 +1,5 @@
-// Words a node's state, why it is out of service, and what to do about it. The commands and the API's documents
-// both take these sentences from here. These functions do no I/O.
+// Words a node's state, why it is out of service, and what to do about it. The commands and the
+// API's documents both take these sentences from here. These functions do no I/O.
 #pragma once
 
 #include <optional>

@@ -6,11 +6,11 @@
 #include "api/map_document.h"
 #include "api/node_diff_document.h"
 #include "base/text/strings.h"
+#include "control/node_text.h"
 #include "export/notification_targets.h"
 #include "export/prometheus_text.h"
 #include "model/catalogue/catalogue.h"
 #include "model/holders.h"
-#include "control/node_text.h"
 #include "model/selector.h"
 #include "net/http/gzip.h"
 #include "notify/notifier.h"
@@ -74,7 +74,7 @@ struct NodeFilter {
   bool Admits(const NodeEntry& entry, const NodeView& node) const {
     const auto has_model = [&](const GpuSummary& gpu) { return HasModel(gpu); };
     const auto is_in = [&](NodeState state) {
-      return state == node.state || (state == NodeState::kDrained && IsDrained(node));
+      return state == node.state || (state == NodeState::kDrained && IsDrained(DrainOf(node)));
     };
     return (!hosts || hosts->Covers(node.name)) &&
            (states.empty() || std::ranges::any_of(states, is_in)) &&
