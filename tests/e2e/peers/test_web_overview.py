@@ -128,7 +128,8 @@ def tiles(browser):
 def printed_nodes(server):
     """Returns the first line of `gpuward nodes`, and each row's cells by its node."""
     heading, _, *lines = server.run("nodes", env={"COLUMNS": "400"}).stdout.splitlines()
-    return heading, {cells[0]: cells for cells in (re.split(r"\s{2,}", line) for line in lines)}
+    rows = (re.split(r"\s{2,}", line) for line in lines if not line.startswith("For "))
+    return heading, {cells[0]: cells for cells in rows}
 
 
 def search(browser, text):
