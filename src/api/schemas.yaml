@@ -986,6 +986,8 @@ schemas:
       missing_gpus: *integer
       free_gpus: *integer
       unseen_gpus: *integer
+      unreported_gpus:
+        {<<: *integer, description: The connected nodes' GPUs that are only declared. They are not in health.}
       health: *counts
       node_health: {<<: *counts, description: The nodes by their own health apart from their GPUs.}
       allocation: *counts

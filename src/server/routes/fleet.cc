@@ -111,6 +111,7 @@ struct FleetTotals {
       for (const Repair& repair : entry.status.summary.repairs)
         ++repairs[static_cast<std::size_t>(repair.step)];
       if (node.IsConnected()) {
+        unreported += node.gpus - static_cast<int>(entry.status.summary.gpus.size());
         const HealthReason* worst = WorstFinding(node.summary.findings);
         ++node_health[static_cast<std::size_t>(worst ? worst->severity : Health::kOk)];
         for (const JobActivity& job : entry.status.summary.jobs) {
@@ -152,6 +153,7 @@ struct FleetTotals {
   int missing = 0;
   int free = 0;
   int unseen = 0;
+  int unreported = 0;
   std::array<std::tuple<Metric, double, int>, 4> readings{{{Metric::kUtilization, 0, 0},
                                                            {Metric::kMemoryUsed, 0, 0},
                                                            {Metric::kMemoryTotal, 0, 0},
@@ -173,6 +175,7 @@ net::HttpResponse RenderSummary(const ForEachNode& for_each_node) {
     json.Field("missing_gpus", totals.missing);
     json.Field("free_gpus", totals.free);
     json.Field("unseen_gpus", totals.unseen);
+    json.Field("unreported_gpus", totals.unreported);
     by_word("health", kEnumNames<Health>, totals.health);
     by_word("node_health", kEnumNames<Health>, totals.node_health);
     by_word("allocation", kEnumNames<Allocation>, totals.allocation);
@@ -208,6 +211,8 @@ net::HttpResponse RenderMetrics(const ForEachNode& for_each_node,
   single("missing_gpus", "Expected GPUs that their node does not have.", totals.missing);
   single("free_gpus", "Unallocated GPUs on nodes that are up.", totals.free);
   single("unseen_gpus", "Expected GPUs on nodes that are down or unknown.", totals.unseen);
+  single("unreported_gpus", "Declared GPUs that their connected node has never reported.",
+         totals.unreported);
   by_state("gpu_health", "Connected nodes' GPUs in each state of health.", kEnumNames<Health>,
            totals.health);
   by_state("node_health",

@@ -169,6 +169,7 @@ def test_the_totals_are_those_of_the_commands(server, browser):
         for amount, health in re.findall(r"(\d+) (\w+)", headline):
             counts[health] += int(amount)
     assert text.count("the node has failed") == 1
+    assert counts["lost"] == summary["health"]["lost"] + summary["unreported_gpus"] == 4
     assert shown["Broken GPUs"] == (
         str(counts["failed"] + counts["lost"]),
         f"{counts['warning']} more with a warning, 1 failed node",

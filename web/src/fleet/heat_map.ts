@@ -159,7 +159,7 @@ export class HeatMap {
       for (let i = 0; i < places.length; i += 2, drawn++) {
         const [x = 0, y = 0] = [places[i], places[i + 1]];
         pen.fillRect(x, y, side, side);
-        if (isHollow) pen.clearRect(x + 1.5, y + 1.5, side - 3, side - 3);
+        if (isHollow) pen.clearRect(x + 1, y + 1, side - 2, side - 2);
       }
     }
     this.canvas.ariaLabel = `A map of ${plural(drawn, "GPU")}`;
