@@ -76,6 +76,7 @@ void WriteState(JsonWriter& json, const NodeView& node) {
   json.Key("reason").TextOrNull(node.reason);
   if (IsDrained(DrainOf(node))) json.Field("drained", true);
   if (node.state != NodeState::kUp) json.Field("state_text", StateText(node));
+  if (!node.IsConnected()) json.Field("node_action", ReconnectAdviceFor(node));
   if (!node.IsConnected() && node.since) json.Field("since", FormatTime(*node.since));
   if (const std::vector<std::string> notes = NotesOn(node); !notes.empty())
     json.Key("notes").Array(notes, [&](const std::string& note) { json.Value(note); });

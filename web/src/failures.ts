@@ -70,7 +70,8 @@ export function fleetFailures(get: ApiClient): () => Promise<FailureReport> {
     return answers.flatMap(({ nodes }) => nodes).flatMap(failuresOfReport);
   };
   return async () => {
-    const { health, node_health, nodes } = await get<Summary>("summary");
+    const { health, node_health, nodes, unreported_gpus } = await get<Summary>("summary");
+    health.lost = (health.lost ?? 0) + unreported_gpus;
     const counts = [
       ...countsOf("GPU", (state) => health[state]),
       ...countsOf("node", (state) => node_health[state]),

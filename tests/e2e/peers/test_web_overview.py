@@ -232,6 +232,9 @@ def test_broken_has_the_worst_first_with_the_commands_words_and_groups_the_rest(
         message, advice = row["Why"].lower().split("\n")
         assert f"{row['State']}  {message}, since" in health.lower()
         assert advice.removesuffix(".") in health.lower().replace("`", "")
+    nodes = server.run("nodes", env={"COLUMNS": "400"}).stdout.lower().replace("`", "")
+    for row in (*rows[6:9], rows[10]):
+        assert f": {row['Why'].lower().splitlines()[1].removesuffix('.')}\n" in nodes
 
     browser.click("awaited[001-220]")
     browser.sees("on 220 nodes", ".tile")
