@@ -31,6 +31,15 @@ function(gpuward_precompile name)
   target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled/standard.h ${ARGN})
 endfunction()
 
+# gpuward_optimize_parser(file...) optimizes the files that instantiate CLI11, in a debug build too.
+# Declaring the options would otherwise take half the time of a sanitized command, and the tests run
+# thousands of commands.
+function(gpuward_optimize_parser)
+  if(CMAKE_BUILD_TYPE STREQUAL Debug)
+    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+endfunction()
+
 # Sets `sources` to the files in `paths` and the *.cc files below the folders in `paths`. It leaves
 # out each file whose path starts with one of `exceptions`.
 function(gpuward_find_sources paths exceptions)

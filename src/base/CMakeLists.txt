@@ -1,4 +1,5 @@
 gpuward_library(command_parser SOURCES command_parser.cc USES base CLI11::CLI11)
+gpuward_optimize_parser(command_parser.cc)
 
 gpuward_library(base SOURCES . EXCEPT command_parser
   USES fmt::fmt Threads::Threads)

@@ -2,6 +2,7 @@ gpuward_library(cli SOURCES . EXCEPT commands/fleet/ source/fleet/ top/
   PRECOMPILE cli/commands/commands.h config/config.h wire/records/records.h
   USES batch library)
 target_link_libraries(cli PRIVATE command_parser ${CMAKE_DL_LIBS})
+gpuward_optimize_parser(command_line.cc command_registry.cc help.cc repair_command_line.cc)
 gpuward_program(gpuward SOURCES main.cc USES cli)
 
 # This is a separate library so that `gpuward` links no TLS, which would slow its start.
