@@ -69,9 +69,10 @@ def occupy(node, gpu=0):
 
     def end():
         assert process.poll() is None
+        # As with a real driver, the GPU is free by the time that the process has ended.
+        node.sim("remove-process", f"--pid={process.pid}")
         process.kill()
         process.wait()
-        node.sim("remove-process", f"--pid={process.pid}")
 
     return end
 
