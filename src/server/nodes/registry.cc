@@ -24,6 +24,14 @@ std::string LastKnownDrain(const NodeEntry& entry) {
   return (entry.spec.drain_reason ? "drained: " : "last reported as ") + why;
 }
 
+/// Returns the reason to show for a GPU whose node is not connected.
+std::string WhyUnseen(const GpuSummary& gpu) {
+  std::string why = "its node is not connected";
+  if (gpu.health != Health::kOk)
+    why += fmt::format("; last reported as {}: {}", EnumName(gpu.health), gpu.reason);
+  return why;
+}
+
 void SetState(NodeView& view, const NodeEntry& entry, const ReplicaLiveness& liveness,
               WallTime now) {
   const NodeStatus& status = entry.status;
@@ -146,7 +154,7 @@ NodeView BuildNodeView(const NodeEntry& entry, const ReplicaLiveness& liveness, 
     gpu.idle_is_lower_bound = false;
     gpu.allocation = Allocation::kUnavailable;
     if (gpu.compute_mode) gpu.compute_mode = ComputeMode::kUnknown;
-    if (gpu.health < Health::kUnresponsive) gpu.reason = "its node is not connected";
+    if (gpu.health < Health::kUnresponsive) gpu.reason = WhyUnseen(gpu);
     gpu.health = std::max(gpu.health, Health::kUnresponsive);
   }
   return view;
