@@ -63,7 +63,7 @@ class Browser:
         return until(lambda: self.driver.find_elements("css selector", selector))[0]
 
     def click(self, text):
-        path = f"//*[self::a or self::button][normalize-space()='{text}' or @aria-label='{text}']"
+        path = f'//*[self::a or self::button][normalize-space()="{text}" or @aria-label="{text}"]'
         until(lambda: self.driver.find_elements("xpath", path))[0].click()
 
     def press(self, *keys):
