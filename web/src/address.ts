@@ -17,15 +17,25 @@ function addressParts(): [path: string, query: string] {
 }
 
 export function currentPath(): string[] {
+  const parts = addressParts()[0].split("/").filter(Boolean);
   try {
-    return addressParts()[0].split("/").filter(Boolean).map(decodeURIComponent);
+    return parts.map(decodeURIComponent);
   } catch {
-    return [];
+    return parts;
   }
 }
 
 export const currentFilters = (): Query =>
   Object.fromEntries(new URLSearchParams(addressParts()[1]));
+
+/**
+ * Returns the filters to send with a request: all but the empty ones and those that the page itself
+ * applies. The answer names any filter that is mistyped.
+ */
+export const filtersExcept = (...own: string[]): Query =>
+  Object.fromEntries(
+    Object.entries(currentFilters()).filter(([name, value]) => !own.includes(name) && value.trim()),
+  );
 
 /** Returns the address of the current view with some of its filters changed. */
 export const hrefChanging = (changes: Query): string =>

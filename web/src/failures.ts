@@ -1,6 +1,6 @@
 // Finds out what has failed, on one node or in a fleet, with requests that cost little.
 
-import { href } from "./address";
+import { hrefWith } from "./address";
 import type { Failure, FailureReport } from "./failure_banner";
 import { gpuName } from "./format";
 import type { ApiClient } from "./http";
@@ -18,13 +18,15 @@ const worst = (findings: Finding[]): Finding | undefined =>
 const countsOf = (noun: "GPU" | "node", amountOf: (state: string) => number | undefined) =>
   FAILED.map((state) => ({ noun, state, amount: amountOf(state) ?? 0 }));
 
-function failure(id: string, name: string, path: string[], state: string, why: Failure["reason"]) {
-  return { key: `${id} ${state}`, name, href: href(...path), state, reason: why };
+/** `gpu` is the UUID of the GPU that has failed. It is empty if the node itself has. */
+function failure(name: string, path: string[], gpu: string, state: string, why: Failure["reason"]) {
+  const href = hrefWith(path, { gpu });
+  return { key: `${href} ${state}`, name, href, state, reason: why };
 }
 
 function failureOfNodeItself(node: string, findings: Finding[], path: string[]): Failure[] {
   const finding = worst(findings);
-  return finding ? [failure(node, node, path, finding.severity, finding.message)] : [];
+  return finding ? [failure(node, path, "", finding.severity, finding.message)] : [];
 }
 
 export async function nodeFailures(get: ApiClient): Promise<FailureReport> {
@@ -37,23 +39,24 @@ export async function nodeFailures(get: ApiClient): Promise<FailureReport> {
     failures: [
       ...gpus
         .filter(hasFailed)
-        .map((gpu) => failure(gpu.uuid, gpuName(gpu), [], gpu.health, worst(gpu.reasons)?.message)),
+        .map((gpu) => failure(gpuName(gpu), [], gpu.uuid, gpu.health, worst(gpu.reasons)?.message)),
       ...failureOfNodeItself(node, node_findings, []),
     ],
   };
 }
 
-function failuresOfReport({ node, state, reason, gpus = [], node_findings }: Node): Failure[] {
+function failuresOfReport(report: Node): Failure[] {
+  const { node, state, reason, gpus = [], node_findings } = report;
   const path = ["nodes", node];
-  if (state === "down") return [failure(node, node, path, state, reason)];
-  return [
+  if (state === "down") return [failure(node, path, "", state, reason)];
+  const failures = [
     ...gpus
       .filter(hasFailed)
-      .map((gpu) =>
-        failure(node + gpu.uuid, `${node} ${gpuName(gpu)}`, path, gpu.health, gpu.reason),
-      ),
+      .map((gpu) => failure(`${node} ${gpuName(gpu)}`, path, gpu.uuid, gpu.health, gpu.reason)),
     ...failureOfNodeItself(node, node_findings, path),
   ];
+  // GPUs that are only declared are in no report, so their node is named.
+  return failures.length > 0 ? failures : [failure(node, path, "", "lost", report.trouble)];
 }
 
 /**

@@ -94,6 +94,9 @@ export function ownerName({ kind, id, namespace, name }: Owner): string {
   return kind === "container" ? `container ${id.slice(0, 12)}` : `${kind} job ${id}`;
 }
 
+// A node's name can be a plain word too, and starts the server's messages about that node.
+const FIRST_WORD = /^[a-z](?=[a-z]*[ ;,:'])(?![a-z]* (is down|does not answer))/;
+
 /** Adds a full stop, and capitalises the first word unless it may be a name, such as gpu01. */
 export const sentence = (text: string): string =>
-  `${text.replace(/^[a-z](?=[a-z]*[ ;,:])/, (first) => first.toUpperCase())}.`;
+  `${text.replace(FIRST_WORD, (first) => first.toUpperCase())}.`;

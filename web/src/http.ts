@@ -7,6 +7,8 @@ const TIMEOUT_MS = 12000;
 // A report from the records of a large fleet takes longer than any other answer.
 const REPORTS = /^v1\/(usage|jobs\.csv)/;
 const REPORT_TIMEOUT_MS = 130000;
+// A view that is seldom refreshed still recovers soon after its server has come back.
+const RETRY_MS = 10000;
 
 export class RequestError extends Error {
   constructor(
@@ -61,14 +63,16 @@ export function poll<T>({ signal, everyMs, get, show, fail, whileHidden }: Polli
       document.addEventListener("visibilitychange", () => void pollOnce(), { once: true, signal });
       return;
     }
+    let waitMs = everyMs;
     try {
       const answer = await get();
       if (!signal.aborted) show(answer);
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       if (!signal.aborted) fail(error);
+      if (error.status === 0) waitMs = Math.min(everyMs, RETRY_MS);
     }
-    setTimeout(() => signal.aborted || void pollOnce(), everyMs);
+    setTimeout(() => signal.aborted || void pollOnce(), waitMs);
   };
   void pollOnce();
 }

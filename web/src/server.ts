@@ -19,21 +19,22 @@ import { forgetAddresses } from "./navigation";
 import { loadCatalogue } from "./tooltips";
 import { showNode } from "./node/view";
 import { storageItem } from "./theme";
+import { noSuchView } from "./widgets";
 
 const FLEET = { label: "Fleet", path: [] };
 
 interface FleetView extends NavLink {
-  /** `rest` is the part of the address that follows the view's own path. */
-  show: (frame: Frame, get: ApiClient, rest: string[]) => void;
+  show: (frame: Frame, get: ApiClient, id?: string) => void;
+  /** Whether the view's path can be followed by the ID of a single item. */
+  takesId?: true;
 }
 
-const OVERVIEW: FleetView = { ...FLEET, show: showFleet };
 const VIEWS: FleetView[] = [
-  OVERVIEW,
-  { label: "Jobs", path: ["jobs"], show: showJobs },
+  { ...FLEET, show: showFleet },
+  { label: "Jobs", path: ["jobs"], show: showJobs, takesId: true },
   { label: "Usage", path: ["usage"], show: showUsage },
-  { label: "Cards", path: ["cards"], show: showCard },
-  { label: "Tests", path: ["tests"], show: showTests },
+  { label: "Cards", path: ["cards"], show: showCard, takesId: true },
+  { label: "Tests", path: ["tests"], show: showTests, takesId: true },
   { label: "Repairs", path: ["repairs"], show: showRepairs },
   { label: "Differences", path: ["differences"], show: showDifferences },
   { label: "Audit log", path: ["audit"], show: showAudit },
@@ -95,14 +96,17 @@ frame.route(([view, name, ...rest]) => {
     const get = signedIn(`v1/nodes/${encodeURIComponent(name)}/`, token);
     const fleet = signedIn("v1/", token);
     const remote = {
-      showJobs: (path: string[]) => showJobs(frame, fleet, path, name),
+      showJobs: (id?: string) => showJobs(frame, fleet, id, name),
       processes: () => nodeProcesses(get, frame.signal),
     };
     showNode(frame, { get, base: [view, name], links: [FLEET], remote }, rest);
   } else {
     frame.setTitle(location.hostname, false);
-    const chosen = VIEWS.find(({ path }) => path[0] === view) ?? OVERVIEW;
-    frame.setLinks(VIEWS, chosen.path);
-    chosen.show(frame, signedIn("v1/", token), name === undefined ? [] : [name, ...rest]);
+    const chosen = VIEWS.find(({ path }) => path[0] === view);
+    // A pod's ID has a slash, which a typed address does not escape.
+    const id = name && [name, ...rest].join("/");
+    frame.setLinks(VIEWS, view ? [view] : []);
+    if (chosen && (!id || chosen.takesId)) chosen.show(frame, signedIn("v1/", token), id);
+    else frame.main.append(noSuchView());
   }
 });

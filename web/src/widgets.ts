@@ -12,8 +12,17 @@ export function toneOf(health: string | null): Tone {
 
 export const badge = (text: string, tone: Tone): HTMLElement => h("span", `badge ${tone}`, text);
 
+export const healthBadge = (health: string): HTMLElement => badge(health, toneOf(health));
+
+/** An event that leaves a GPU's health as it is has the severity "ok". */
+export const severityBadge = (severity: string): HTMLElement =>
+  severity === "ok" ? badge("notice", "quiet") : healthBadge(severity);
+
 export const empty = (title: string, ...advice: Child[]): HTMLElement =>
   h("div", "empty", h("strong", {}, title), advice.length > 0 && h("p", {}, advice));
+
+export const noSuchView = (): HTMLElement =>
+  empty(`There is no view at ${location.hash}`, "Choose one of the views above.");
 
 export const command = (text: string): HTMLElement => h("code", {}, text);
 
@@ -23,6 +32,9 @@ export const withCommands = (text: string): Child =>
 
 /** Renders a sentence of advice, in which any text between backticks is a command. */
 export const advice = (text: string): Child => withCommands(sentence(text));
+
+export const whatToDo = (action: string | null | undefined): Child =>
+  action && h("p", {}, h("strong", {}, "What to do: "), advice(action));
 
 export const section = (title: Child, ...content: Child[]): HTMLElement =>
   h("section", {}, h("h2", {}, title), content);
@@ -51,6 +63,12 @@ export interface Column<Row> {
   /** A "number" column is aligned to the right, and a "prose" column wraps its lines. */
   kind?: "number" | "prose";
 }
+
+export const numberColumn = <Row>(title: Child, cell: (row: Row) => Child): Column<Row> => ({
+  title,
+  kind: "number",
+  cell,
+});
 
 /** On a narrow screen each row wraps, and each cell shows the title of its column. */
 export function table<Row>(label: string, columns: Column<Row>[], rows: Row[]): HTMLElement {

@@ -55,13 +55,14 @@ import { h, update } from "./dom";
 import { fleetFailures } from "./failures";
 import { filterForm } from "./filters";
 import { Frame } from "./frame";
+import { RequestError, poll } from "./http";
 import { section, table } from "./widgets";
 
 const [frame, list] = [new Frame("agent"), h("div")];
 const link = (row) => h("a", { href: href(row.split(" ")[0]) }, row);
 const rowsOf = (rows) => section("Rows", table("Rows", [{ title: "Row", cell: link }], rows));
 window.show = (...rows) => update(list, rows.length > 3 && section("Many"), rowsOf(rows));
-window.fleetFailures = fleetFailures;
+Object.assign(window, { fleetFailures, poll, RequestError });
 frame.route(() => {
   const state = { name: "state", label: "State", choices: { "": "any", up: "up", down: "down" } };
   const form = filterForm([{ name: "user", label: "User" }, state]);
@@ -192,6 +193,10 @@ def test_a_fleets_failures_reach_the_title_of_a_hidden_tab(fleet, browser):
     server = fleet.add_server()
     first, second = (fleet.add_node(name, NODE) for name in ("gpu01", "gpu02"))
     sign_in(browser, server, "#/audit")
+    server.run("nodes", "declare", "gpu01", "--gpus=10")
+    browser.sees("6 GPUs lost. gpu01 (lost): 10 GPUs are declared, but", ".failures")
+    server.run("nodes", "declare", "gpu01", "--gpus=4")
+    until(lambda: not browser.texts(".failures"))
     browser.driver.minimize_window()
     try:
         until(lambda: browser.evaluate("document.hidden"))
@@ -201,7 +206,8 @@ def test_a_fleets_failures_reach_the_title_of_a_hidden_tab(fleet, browser):
         assert browser.evaluate("document.hidden")
     finally:
         browser.driver.maximize_window()
-    assert addresses(browser, ".failures a")[0] in ("#/nodes/gpu01", "#/nodes/gpu02")
+    lost = f"#/nodes/gpu01?gpu={first.json()['gpus'][1]['uuid']}"
+    assert addresses(browser, ".failures a")[0] in (lost, "#/nodes/gpu02")
 
     server.stop()
     browser.sees("does not answer")
@@ -213,7 +219,8 @@ def test_the_failed_nodes_are_fetched_only_if_the_totals_change_and_are_few(plai
       let lost, routes;
       const check = fleetFailures(async (route) => {
         routes.push(route);
-        return route === "summary" ? {health: {lost}, node_health: {}, nodes: {}} : {nodes: []};
+        const summary = {health: {lost}, node_health: {}, nodes: {}, unreported_gpus: 0};
+        return route === "summary" ? summary : {nodes: []};
       });
       const fetched = [];
       for (lost of amounts) {
@@ -224,6 +231,21 @@ def test_the_failed_nodes_are_fetched_only_if_the_totals_change_and_are_few(plai
       return fetched;
     })(arguments[0])"""
     assert plain_view.evaluate(polls, [0, 1, 1, 2, 5000]) == [False, True, False, True, False]
+
+
+def test_a_slowly_refreshed_view_asks_again_soon_only_if_it_got_no_response(plain_view):
+    pause = """new Promise((done) => {
+      setTimeout = (_, ms) => done(ms);
+      const get = () => Promise.reject(new RequestError("", arguments[0]));
+      poll({signal: new AbortController().signal, everyMs: 300000, get, fail() {}});
+    })"""
+    assert [plain_view.evaluate(pause, status) for status in (0, 400)] == [10000, 300000]
+
+
+def test_the_banner_leads_to_the_card_of_the_failed_gpu(site, browser):
+    browser.open(f"http://127.0.0.1:{site[1].port}/#/events")
+    browser.find(".failures a").click()
+    browser.sees("GPU 3", ".card.bad[aria-current]")
 
 
 def test_a_drag_that_ends_outside_the_plot_is_clamped_to_its_edge(site, browser):

@@ -312,7 +312,7 @@ def test_a_lost_card_keeps_its_own_name_and_is_not_cleared(fleet, browser):
     browser.open(f"http://127.0.0.1:{node.port}/#/events")
     shows_the_events()
     open_through(server, browser, "nodes/gpu01/events")
-    browser.find(f"td a[href='#/cards/{lost}']")
+    browser.find(f"td a[href='#/cards/{lost}?node=gpu01']")
     assert "an operator has cleared it" in shows_the_events()
 
     until(lambda: "Xid 79" in server.run("card", lost).stdout)
@@ -386,6 +386,29 @@ def test_a_drained_node_says_so_while_it_is_up_silent_and_down(fleet, browser):
     browser.sees("never reported its GPUs")
     browser.open(f"https://127.0.0.1:{server.port}/#/nodes/gpu03")
     browser.sees("There is no node")
+
+
+def test_a_card_without_its_own_uuid_has_its_life_and_a_node_keeps_its_name(fleet, browser):
+    server = fleet.add_server()
+    nodes = [fleet.add_node(name, "gpus: [{kernel_driver: amdgpu}]") for name in ("ash", "oak")]
+    (uuid,) = {node.json()["gpus"][0]["uuid"] for node in nodes}
+    until(lambda: "more than one card" in server.run("card", uuid, status=None).stderr)
+    nodes[1].run("job", "start", "7", "--gpu=0")
+    until(lambda: server.json("job", "list", "--node=oak")["jobs"])
+    open_through(server, browser, "nodes/oak")
+    browser.click("Card's life")
+    browser.sees("oak", "[aria-label='Where it has been'] tr")
+
+    nodes[1].stop()
+    server.await_state("oak", "down")
+    browser.click("oak")
+    browser.sees("oak is down", ".absence")
+    browser.sees("in its last report", "h2")
+    assert browser.texts("main")[0].lower().count("is down") == 1
+    browser.evaluate("location.hash = '#/jobs/7'")
+    problem = browser.sees("could not be asked", ".finding")
+    assert ". oak is down" in problem
+    assert "`" not in problem
 
 
 def test_a_card_shows_a_fans_rpm_idle_times_and_a_repair(node, page):

@@ -286,6 +286,10 @@ def test_declared_gpus_that_are_missing_are_in_the_totals_and_on_the_map(server,
     assert sorted(colours.values()) == [colours[BROKEN_COLOUR], 4 * colours[BROKEN_COLOUR]]
     browser.find(".heat canvas").send_keys(Keys.ARROW_RIGHT * 10)
     browser.sees("declared, but the node has never reported it", ".pointed")
+    browser.press(Keys.ENTER)
+    assert "Utilization" not in browser.sees("has never reported it", ".card")
+    browser.find("[aria-label=Processes]")
+    assert "cannot be listed" not in browser.texts("main")[0]
 
 
 def test_a_drain_and_its_reason_show_even_once_the_node_is_down(server, browser):
@@ -322,13 +326,28 @@ def test_idle_gpus_have_the_nodes_own_times_and_holders_as_the_role_allows(serve
         assert before[gpu] - 2 <= seconds_in(row["Idle for"]) <= after[gpu] + 2
     (process,) = server.members["held"].json("ps")["processes"]
     assert rows["processes (root)"]["Idle for"].startswith(">") == process["idle_is_lower_bound"]
-    assert browser.find("[aria-label='Allocated but idle'] a[href='#/jobs/42']")
 
     viewer = server.token("viewer")
     open_overview(browser, server, viewer)
     shown = {row["Holder"] for row in table(browser, "Allocated but idle")}
     assert shown == {"pod ml/train", "slurm 42 (physics)", "processes"}
     assert not re.search("ada|root", server.request("GET", "/v1/map", viewer).text)
+
+
+def test_links_lead_to_the_holders_job_and_the_repair(server, browser):
+    until(lambda: len(server.json("job", "list", "--node=held")["jobs"]) == 2)
+    open_overview(browser, server, server.token("viewer"))
+    for link, text, selector in (
+        ("slurm 42 (physics)", "Job 42", "h2"),
+        ("pod ml/train", "Job ml/train", "h2"),
+        ("Repair: awaiting jobs", "mending", "[aria-label=Repairs] tr"),
+    ):
+        browser.click(link)
+        browser.sees(text, selector)
+        assert re.search(r"\?node=(held|mending)$", browser.driver.current_url)
+        browser.driver.back()
+    browser.evaluate("location.hash = '#/jobs/ml/train'")
+    browser.sees("Job ml/train", "h2")
 
 
 def test_the_search_and_the_colouring_are_in_the_address_and_names_are_links(server, browser):
@@ -343,7 +362,8 @@ def test_the_search_and_the_colouring_are_in_the_address_and_names_are_links(ser
     assert list(node_rows(browser)) == ["mixed"]
     assert browser.find("[type=search]").get_attribute("value") == "mixed"
 
-    open_overview(browser, server, colour="purple", page="x", broken_page="99")
+    open_overview(browser, server, colour="purple", page="x", broken_page="99", serch="x")
     browser.sees("colour=purple", ".refusal")
+    browser.sees("serch=x. Use one of search, ", ".refusal")
     browser.sees("page=x, which is no page number", ".refusal")
     browser.sees("Rows 11–11 of 11")

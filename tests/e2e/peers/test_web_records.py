@@ -259,5 +259,5 @@ def test_repairs_are_shown_with_the_breaker_and_outlast_their_node(site, browser
     browser.sees(uuid_of(3, 0), ".identity")
 
     visit(browser, site, "nodes/gpu03/tests")
-    browser.sees("The node does not answer. Its records are from")
+    browser.sees("gpu03 cannot be reached, so these are the records that it had sent by")
     await_column(browser, "Runs", 1, [site.fleet_run])

@@ -94,7 +94,7 @@ export class ChartPanel {
     );
   }
 
-  fail(message: string): void {
+  fail(message: Child): void {
     this.shown = undefined;
     for (const chart of this.charts) chart.show({ times: [], lines: [] }, { from: 0, to: 1 });
     update(this.nothing, empty("There is no history to show", message));

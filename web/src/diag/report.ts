@@ -2,9 +2,9 @@
 
 import { type Child, h } from "../dom";
 import { duration, gpuName, plural, sentence, words } from "../format";
-import { type Column, advice, section, table, tile, badge } from "../widgets";
+import { type Column, advice, section, table, tile, badge, whatToDo } from "../widgets";
 import type { DiagDevice, DiagReport, DiagTest, Verdict } from "../../generated/documents";
-import { TONES, WORST_FIRST, verdictBadge } from "./verdicts";
+import { TONES, VERDICTS, verdictBadge } from "./verdicts";
 
 interface Card {
   uuid: string;
@@ -96,7 +96,7 @@ function mergedProblems(devices: Device[]): Problem[] {
       problems.set(wording + tests, problem);
     }
   }
-  const rank = ({ result }: Problem) => WORST_FIRST.indexOf(result.verdict);
+  const rank = ({ result }: Problem) => VERDICTS.indexOf(result.verdict);
   return [...problems.values()].sort((a, b) => rank(a) - rank(b));
 }
 
@@ -117,7 +117,7 @@ function problemView({ result, devices: names, tests }: Problem): HTMLElement {
         result.expected_from && [expected ? ", based on " : "; ", result.expected_from],
         ".",
       ),
-    result.action && h("p", {}, h("strong", {}, "What to do: "), advice(result.action)),
+    whatToDo(result.action),
   );
 }
 
@@ -199,7 +199,7 @@ function summaryTiles(
   const nodeCount = nodes.length + errors.length;
   const start = Math.min(...nodes.map((node) => Date.parse(node.start)));
   const end = Math.max(...nodes.map((node) => Date.parse(node.end ?? "")));
-  const counts = WORST_FIRST.flatMap((each) => {
+  const counts = VERDICTS.flatMap((each) => {
     const count = devices.filter((device) => device.verdict === each).length;
     return count > 0 ? `${count} ${words(each)}` : [];
   });
@@ -225,7 +225,7 @@ function worstVerdict({ nodes, errors = [] }: Results): Verdict {
     ({ verdict, gpus }) => verdict ?? ["not_tested", ...gpus.map((gpu) => gpu.verdict)],
   );
   if (errors.length > 0) verdicts.push("not_tested");
-  return WORST_FIRST.find((each) => verdicts.includes(each)) ?? "not_tested";
+  return VERDICTS.find((each) => verdicts.includes(each)) ?? "not_tested";
 }
 
 export function reportView(results: Results, verdict = worstVerdict(results)): HTMLElement {

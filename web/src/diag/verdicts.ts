@@ -4,7 +4,8 @@ import { words } from "../format";
 import { type Tone, badge } from "../widgets";
 import type { Verdict } from "../../generated/documents";
 
-export const WORST_FIRST: Verdict[] = ["fail", "not_tested", "warning", "pass"];
+/** The worst verdict comes first. */
+export const VERDICTS: Verdict[] = ["fail", "not_tested", "warning", "pass"];
 
 export const TONES: Record<Verdict, Tone> = {
   pass: "ok",

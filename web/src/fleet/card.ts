@@ -6,7 +6,7 @@ import { filterForm } from "../filters";
 import { count, timeText } from "../format";
 import type { Frame } from "../frame";
 import type { ApiClient } from "../http";
-import { type Column, advice, badge, empty, section, table, toneOf } from "../widgets";
+import { type Column, advice, empty, section, severityBadge, table } from "../widgets";
 import { NODES } from "../record_filters";
 import type { Card } from "../../generated/documents";
 import { NODE_COLUMN, showRecords } from "./record_view";
@@ -89,11 +89,7 @@ function life(card: Card): Child {
       card.events,
       TIME_COLUMN,
       NODE_COLUMN,
-      {
-        title: "Severity",
-        cell: ({ severity }) =>
-          severity === "ok" ? badge("notice", "quiet") : badge(severity, toneOf(severity)),
-      },
+      { title: "Severity", cell: ({ severity }) => severityBadge(severity) },
       {
         title: "Event",
         kind: "prose",
@@ -109,7 +105,7 @@ function life(card: Card): Child {
   ];
 }
 
-export function showCard(frame: Frame, get: ApiClient, [uuid]: string[]): void {
+export function showCard(frame: Frame, get: ApiClient, uuid?: string): void {
   const fields = uuid ? [NODES] : [{ name: "id", label: "UUID or serial number" }, NODES];
   const id = uuid ?? currentFilters().id;
   if (id) showRecords(frame, fields, (filters) => get<Card>("card", { ...filters, id }), life);

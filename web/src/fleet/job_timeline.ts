@@ -4,10 +4,10 @@
 import { ChartPanel } from "../charts/panel";
 import { type Span, clampSpan, seconds, spanOf } from "../charts/series";
 import { button, h, update } from "../dom";
-import { sentence } from "../format";
 import { type ApiClient, RequestError, poll } from "../http";
 import { CHARTED_KEYS, iso, withinJob } from "../node/history";
 import { CHARTS_CAVEAT, deviceName } from "../summary";
+import { advice } from "../widgets";
 import type { DeviceUsage, FleetJob, History, Point } from "../../generated/documents";
 
 const MAX_NODES_ASKED = 16;
@@ -194,7 +194,9 @@ export class JobTimeline {
           h(
             "p",
             "finding warning",
-            `${part.node} could not be asked for its history. ${sentence(problem)} ${RECORDED}`,
+            `${part.node} could not be asked for its history. `,
+            advice(problem),
+            ` ${RECORDED}`,
           ),
       ),
       recorded.size > 0 &&

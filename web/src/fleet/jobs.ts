@@ -1,6 +1,6 @@
 // The fleet's jobs from the server's records: their list, and the view of a single job.
 
-import { currentFilters, href, hrefWith } from "../address";
+import { currentFilters, filtersExcept, href, hrefChanging, hrefWith } from "../address";
 import { type Child, h, update } from "../dom";
 import { type FilterField, filterForm } from "../filters";
 import { duration, hours, quantity, timeText } from "../format";
@@ -8,26 +8,19 @@ import type { Frame } from "../frame";
 import type { ApiClient, Query } from "../http";
 import { otherRuns } from "../node/jobs";
 import { jobFacts, jobState, jobTitle, jobUser, notes, summaryView } from "../summary";
-import { type Column, empty, section, table } from "../widgets";
+import { type Column, empty, numberColumn, section, table } from "../widgets";
 import type { FleetJob, FleetJobs, JobOverview } from "../../generated/documents";
 import { JobTimeline } from "./job_timeline";
-import {
-  BAD_PAGE,
-  PAGE_SIZE,
-  currentPage,
-  downloadButton,
-  filtersNamed,
-  pageLinks,
-} from "./list_footer";
+import { downloadButton } from "./download";
+import { NODES, PERIOD } from "../record_filters";
 
 const FILTERS: FilterField[] = [
   { name: "id", label: "Job ID" },
   { name: "user", label: "User" },
   { name: "account", label: "Account" },
   { name: "namespace", label: "Namespace" },
-  { name: "node", label: "Nodes", placeholder: "gpu[01-16]" },
-  { name: "since", label: "Since", placeholder: "2d" },
-  { name: "until", label: "Until", placeholder: "now" },
+  NODES,
+  ...PERIOD,
   {
     name: "sort",
     label: "Order",
@@ -39,6 +32,7 @@ const FILTERS: FilterField[] = [
     },
   },
 ];
+const JOBS_IN_PAGE = 50;
 const MAX_JOBS_IN_CSV = 1000;
 const MAX_NODE_LINKS = 16;
 
@@ -56,28 +50,23 @@ export function jobTable(label: string, jobs: JobOverview[], base: string[] = []
     text: (job: JobOverview) => string | null,
   ): Column<JobOverview>[] =>
     jobs.some(text) ? [{ title, cell: (job) => text(job) || null }] : [];
-  const figure = (title: string, cell: (job: JobOverview) => Child): Column<JobOverview> => ({
-    title,
-    kind: "number",
-    cell,
-  });
-  return table(
+  return table<JobOverview>(
     label,
     [
       { title: "Job", cell: (job) => h("a", { href: jobHref(base, job, job.run) }, job.id) },
-      figure("Run", ({ run }) => run),
+      numberColumn("Run", ({ run }) => run),
       ...ifAny("Name", ({ name, workload }) => name ?? workload),
       ...ifAny("User", jobUser),
       ...ifAny("Account", ({ account }) => account),
       { title: "State", cell: jobState },
       { title: "Start", cell: ({ start }) => timeText(start) },
-      figure("Time", (job) => duration(job.seconds)),
+      numberColumn("Time", (job) => duration(job.seconds)),
       { title: "Nodes", cell: ({ host_list }) => host_list },
-      figure("GPUs", (job) => job.gpu_count),
-      figure("GPU-hours", (job) => hours(job.gpu_hours)),
-      figure("Idle hours", (job) => hours(job.idle_gpu_hours)),
-      figure("Utilization", (job) => quantity("_ratio", job.utilization_ratio)),
-      figure("Energy", (job) => quantity("_joules", job.energy_joules)),
+      numberColumn("GPUs", (job) => job.gpu_count),
+      numberColumn("GPU-hours", (job) => hours(job.gpu_hours)),
+      numberColumn("Idle hours", (job) => hours(job.idle_gpu_hours)),
+      numberColumn("Utilization", (job) => quantity("_ratio", job.utilization_ratio)),
+      numberColumn("Energy", (job) => quantity("_joules", job.energy_joules)),
     ],
     jobs,
   );
@@ -85,13 +74,20 @@ export function jobTable(label: string, jobs: JobOverview[], base: string[] = []
 
 const baseOf = (node?: string): string[] => (node ? ["nodes", node] : []);
 
+const pageNumberLinks = (page: number, hasMore: boolean): Child =>
+  (page > 1 || hasMore) && [
+    page > 1 && h("a", { href: hrefChanging({ page: String(page - 1) }) }, "Previous page"),
+    h("span", "quiet", `Page ${page}`),
+    hasMore && h("a", { href: hrefChanging({ page: String(page + 1) }) }, "Next page"),
+  ];
+
 function showList(frame: Frame, get: ApiClient, node?: string): void {
   const fields = FILTERS.filter(({ name }) => !node || name !== "node");
-  const chosen = filtersNamed([...fields.map(({ name }) => name), "run"]);
+  const chosen = filtersExcept("page");
   const query: Query = { ...chosen, ...(node && { node }) };
-  const page = currentPage();
+  const page = Number(/^[1-9]\d{0,4}$/.exec(currentFilters().page ?? "1")?.[0]);
   const [list, pages] = [h("div"), h("div", "controls")];
-  const csv = downloadButton("Download CSV", get, "jobs.csv", {
+  const csv = downloadButton(get, "jobs.csv", {
     ...query,
     limit: String(MAX_JOBS_IN_CSV),
   });
@@ -99,7 +95,7 @@ function showList(frame: Frame, get: ApiClient, node?: string): void {
   const footer = h("div", { class: "toolbar list-footer", hidden: true }, pages, csv);
   frame.main.append(h("div", "job-filters", filterForm(fields)), list, footer);
   if (!page) {
-    update(list, empty(BAD_PAGE));
+    update(list, empty("The page in the address must be a number from 1 to 99999"));
     return;
   }
   const nothing =
@@ -116,20 +112,21 @@ function showList(frame: Frame, get: ApiClient, node?: string): void {
     get: () =>
       get<FleetJobs>("jobs", {
         ...query,
-        offset: String((page - 1) * PAGE_SIZE),
-        limit: String(PAGE_SIZE + 1),
+        offset: String((page - 1) * JOBS_IN_PAGE),
+        limit: String(JOBS_IN_PAGE + 1),
       }),
     show: ({ jobs, notes: remarks }) => {
-      frame.setTitle(
-        node ?? location.hostname,
-        jobs.some(({ simulated }) => simulated),
-      );
+      if (!node)
+        frame.setTitle(
+          location.hostname,
+          jobs.some(({ simulated }) => simulated),
+        );
       update(
         list,
-        jobs.length > 0 ? jobTable("Jobs", jobs.slice(0, PAGE_SIZE), baseOf(node)) : nothing(),
+        jobs.length > 0 ? jobTable("Jobs", jobs.slice(0, JOBS_IN_PAGE), baseOf(node)) : nothing(),
         notes(remarks),
       );
-      update(pages, pageLinks(page, jobs.length > PAGE_SIZE));
+      update(pages, pageNumberLinks(page, jobs.length > JOBS_IN_PAGE));
       footer.hidden = jobs.length === 0 && page === 1;
     },
   });
@@ -141,19 +138,19 @@ const nodeLinks = ({ nodes, host_list }: FleetJob): Child =>
     : nodes.map((name) => [h("a", { href: href("nodes", name) }, name), " "]);
 
 function showOne(frame: Frame, get: ApiClient, id: string, node?: string): void {
-  const query = { ...filtersNamed(["run", "user", "node"]), ...(node && { node }), id };
+  const query = { ...filtersExcept(), ...(node && { node }), id };
   const base = baseOf(node);
   const [top, plots] = [h("div"), h("div")];
   let timeline: JobTimeline | undefined;
   frame.main.append(top, plots);
   // A requeued job can run on other nodes, so the links to its other runs name no node.
   const runHref = (run: number | "last") =>
-    hrefWith(["jobs", id], { ...filtersNamed(["user"]), run: run === "last" ? "" : String(run) });
+    hrefWith(["jobs", id], { ...filtersExcept("node"), run: run === "last" ? "" : String(run) });
   frame.keepUpdated(top, {
     everyMs: 15000,
     get: () => get<FleetJob>("job", query),
     show: (job) => {
-      frame.setTitle(node ?? location.hostname, job.simulated);
+      if (!node) frame.setTitle(location.hostname, job.simulated);
       const sameId = h(
         "a",
         { href: hrefWith([...base, "jobs"], { id }) },
@@ -162,8 +159,7 @@ function showOne(frame: Frame, get: ApiClient, id: string, node?: string): void 
       const more = {
         Nodes: nodeLinks(job),
         GPUs: job.gpu_count,
-        "See also":
-          job.other_matches > 0 ? sameId : otherRuns(job.run, "run" in currentFilters(), runHref),
+        "See also": job.other_matches > 0 ? sameId : otherRuns(job.run, "run" in query, runHref),
       };
       if (timeline) timeline.setJob(job);
       else {
@@ -176,7 +172,7 @@ function showOne(frame: Frame, get: ApiClient, id: string, node?: string): void 
 }
 
 /** With `node`, this shows only the jobs that ran on that node, under the node's own address. */
-export function showJobs(frame: Frame, get: ApiClient, [id]: string[], node?: string): void {
+export function showJobs(frame: Frame, get: ApiClient, id?: string, node?: string): void {
   if (id) showOne(frame, get, id, node);
   else showList(frame, get, node);
 }

@@ -3,7 +3,7 @@
 import { href, hrefWith } from "../address";
 import { type Child, h } from "../dom";
 import { ABSENT, duration, plural, quantity, timeText, words } from "../format";
-import { advice, badge, empty, toneOf } from "../widgets";
+import { advice, badge, empty, healthBadge, toneOf } from "../widgets";
 import { type FleetGpu, type FleetNode, groupsOf, isConnected, mean, stateOf } from "./nodes";
 import { pagedTable } from "./paged_table";
 import { foldNames, foldNumbers } from "./ranges";
@@ -97,7 +97,16 @@ function explain([first, ...others]: [Problem, ...Problem[]]): Child {
   return [
     isAlone && !isConnected(node) ? noteOn(node) : why.join("; "),
     action && h("div", "quiet", advice(action)),
-    repair && h("div", {}, h("a", { href: href("repairs") }, `Repair: ${words(repair)}`)),
+    repair &&
+      h(
+        "div",
+        {},
+        h(
+          "a",
+          { href: hrefWith(["repairs"], { node: isAlone ? node.node : "" }) },
+          `Repair: ${words(repair)}`,
+        ),
+      ),
   ];
 }
 
@@ -136,10 +145,14 @@ export function idleList(nodes: FleetNode[]): Child {
       {
         title: "Holder",
         kind: "prose",
-        cell: ({ holders }) =>
+        cell: ({ holders, node }) =>
           holders.length > 0
             ? holders.map(({ name, job }) =>
-                h("div", {}, job ? h("a", { href: href("jobs", job) }, name) : name),
+                h(
+                  "div",
+                  {},
+                  job ? h("a", { href: hrefWith(["jobs", job], { node }) }, name) : name,
+                ),
               )
             : null,
       },
@@ -196,7 +209,7 @@ export function nodeList(nodes: FleetNode[]): Child {
       { title: "State", cell: (node) => badge(stateOf(node), tones[node.state]) },
       {
         title: "Health",
-        cell: ({ worst_health: health }) => health && badge(health, toneOf(health)),
+        cell: ({ worst_health: health }) => health && healthBadge(health),
       },
       { title: "Model", cell: byModel(([{ model }]) => model) },
       { title: "GPUs", kind: "number", cell: byModel(present) },

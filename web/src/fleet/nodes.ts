@@ -27,7 +27,8 @@ export interface FleetNode extends MapNode {
   gpus: FleetGpu[];
 }
 
-export const isConnected = ({ state }: MapNode): boolean => state === "up" || state === "drained";
+export const isConnected = ({ state }: Pick<MapNode, "state">): boolean =>
+  state === "up" || state === "drained";
 
 export const stateOf = (node: MapNode): string => node.state_text ?? node.state;
 

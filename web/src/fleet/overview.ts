@@ -1,7 +1,7 @@
 // The fleet's overview, which shows every node that matches the search.
 
 import { currentFilters, replaceFilters } from "../address";
-import { button, h, update } from "../dom";
+import { type Child, button, h, update } from "../dom";
 import type { Frame } from "../frame";
 import type { ApiClient } from "../http";
 import { command, empty, section } from "../widgets";
@@ -14,6 +14,19 @@ import { DEFAULT_SHADING, SHADINGS, type Shading } from "./shadings";
 import { totals } from "./totals";
 
 const nameInAddress = ({ label }: Shading) => label.toLowerCase();
+
+const FILTERS = ["search", "colour", "page", "broken_page", "idle_page"];
+
+/** Names a filter in the address that the overview does not know, or a colouring that it lacks. */
+function mistakes(): Child {
+  return Object.entries(currentFilters()).map(([name, value]) => {
+    const known = name === "colour" ? SHADINGS.map(nameInAddress) : FILTERS;
+    return (
+      !known.includes(name === "colour" ? value : name) &&
+      h("p", "refusal", `The address has ${name}=${value}. Use one of ${known.join(", ")}.`)
+    );
+  });
+}
 
 export function showFleet(frame: Frame, get: ApiClient): void {
   const [notice, tiles, lists] = [h("div"), h("div", "tiles"), h("div")];
@@ -44,8 +57,7 @@ export function showFleet(frame: Frame, get: ApiClient): void {
   function draw(): void {
     const nodes = matching(fleet, search.value);
     const { colour } = currentFilters();
-    const chosen = SHADINGS.find((each) => nameInAddress(each) === colour);
-    const shading = chosen ?? DEFAULT_SHADING;
+    const shading = SHADINGS.find((each) => nameInAddress(each) === colour) ?? DEFAULT_SHADING;
     toolbar.hidden = fleet.length === 0;
     content.hidden = nodes.length === 0;
     if (fleet.length === 0)
@@ -60,23 +72,11 @@ export function showFleet(frame: Frame, get: ApiClient): void {
           " there.",
         ),
       );
-    else
-      update(
-        notice,
-        colour &&
-          !chosen &&
-          h(
-            "p",
-            "refusal",
-            `The address has colour=${colour}. Choose one of the colourings above.`,
-          ),
-        nodes.length === 0 && empty("No node matches that search"),
-      );
+    else update(notice, mistakes(), nodes.length === 0 && empty("No node matches that search"));
     for (const { each, element } of choices) element.ariaPressed = String(each === shading);
     update(tiles, totals(nodes));
     update(
       lists,
-
       section("Broken", brokenList(nodes)),
       section("Allocated but idle", idleList(nodes)),
       section("Nodes", nodeList(nodes)),

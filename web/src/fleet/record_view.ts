@@ -1,6 +1,6 @@
 // What the fleet's views of records share: a form of filters above content that is kept current.
 
-import { currentFilters } from "../address";
+import { filtersExcept } from "../address";
 import { type Child, h, update } from "../dom";
 import { type FilterField, filterForm } from "../filters";
 import type { Frame } from "../frame";
@@ -13,7 +13,7 @@ export const NODE_COLUMN: Column<{ node: string }> = {
   cell: ({ node }) => nodeLink(node),
 };
 
-/** `get` receives the filters of the address. A server names any filter that it does not know. */
+/** `get` receives the filters of the address, without the number of the page. */
 export function showRecords<T extends { simulated: boolean }>(
   frame: Frame,
   fields: FilterField[],
@@ -22,7 +22,7 @@ export function showRecords<T extends { simulated: boolean }>(
   everyMs = 30000,
 ): void {
   const content = h("div");
-  const filters = currentFilters();
+  const filters = filtersExcept("page");
   frame.main.append(filterForm(fields), content);
   frame.keepUpdated(content, {
     everyMs,

@@ -1,14 +1,14 @@
 // The breaker's state, and each GPU's latest repair.
 
-import { currentFilters, hrefWith } from "../address";
+import { hrefWith } from "../address";
 import { type Child, h } from "../dom";
 import { timeText, words } from "../format";
 import type { Frame } from "../frame";
 import type { ApiClient, Query } from "../http";
-import { pageLinks } from "../paging";
-import { type Column, type Tone, advice, badge, empty, section, table } from "../widgets";
+import { type Column, type Tone, advice, badge, empty, section, whatToDo } from "../widgets";
 import { NODES } from "../record_filters";
 import type { Breaker, Repair, Repairs } from "../../generated/documents";
+import { pagedTable } from "./paged_table";
 import { NODE_COLUMN, showRecords } from "./record_view";
 
 const REPAIRS_IN_PAGE = 100;
@@ -38,12 +38,9 @@ const COLUMNS: Column<Repair>[] = [
   {
     title: "Details",
     kind: "prose",
-    cell: ({ details, action }) => [details && advice(details), action && whatToDo(action)],
+    cell: ({ details, action }) => [details && advice(details), whatToDo(action)],
   },
 ];
-
-const whatToDo = (action: string): HTMLElement =>
-  h("p", {}, h("strong", {}, "What to do: "), advice(action));
 
 function breakerView({ stopped_since: since, summary, details, action }: Breaker): HTMLElement {
   return h(
@@ -51,31 +48,26 @@ function breakerView({ stopped_since: since, summary, details, action }: Breaker
     `finding ${since ? "bad" : "ok"}`,
     h("b", {}, summary, since && ` since ${timeText(since)}`, "."),
     details.map((line) => h("p", {}, line)),
-    action && whatToDo(action),
+    whatToDo(action),
   );
 }
 
 function repairsView({ repairs, unknown_nodes: unknown }: Repairs): Child {
-  const skipped = Math.max(Number(currentFilters().skip) || 0, 0);
-  const end = skipped + REPAIRS_IN_PAGE;
   // The repairs that are under way come first, and then those that have failed.
   const rank = ({ ended, step }: Repair) => Number(ended) + Number(ended && step !== "failed");
-  const shown = repairs
-    .sort((a, b) => rank(a) - rank(b) || b.step_since.localeCompare(a.step_since))
-    .slice(skipped, end);
+  repairs.sort((a, b) => rank(a) - rank(b) || b.step_since.localeCompare(a.step_since));
   return [
     unknown.length > 0 && h("p", "finding warning", `There is no node ${unknown.join(", ")}.`),
-    shown.length > 0 ? table("Repairs", COLUMNS, shown) : empty("No repair was found"),
-    pageLinks(end < repairs.length ? String(end) : null, "skip"),
+    repairs.length > 0
+      ? pagedTable("Repairs", "page", REPAIRS_IN_PAGE, COLUMNS, repairs)
+      : empty("No repair was found"),
   ];
 }
 
 export function showRepairs(frame: Frame, get: ApiClient): void {
   const getBoth = async (filters: Query) => {
-    const query = { ...filters };
-    delete query.skip;
     const [list, breaker] = await Promise.all([
-      get<Repairs>("repairs", query),
+      get<Repairs>("repairs", filters),
       get<Breaker>("breaker"),
     ]);
     return { list, breaker, simulated: list.repairs.some(({ simulated }) => simulated) };

@@ -3,7 +3,7 @@
 import { currentFilters, href, hrefWith } from "../address";
 import { reportDrawer } from "../diag/report";
 import { noRuns, runTable } from "../diag/runs";
-import { WORST_FIRST } from "../diag/verdicts";
+import { VERDICTS } from "../diag/verdicts";
 import { h } from "../dom";
 import type { Frame } from "../frame";
 import type { ApiClient } from "../http";
@@ -12,7 +12,7 @@ import { GPU, NODES, PERIOD, menu } from "../record_filters";
 import type { DiagOverview, DiagPage } from "../../generated/documents";
 import { NODE_COLUMN, showRecords } from "./record_view";
 
-const FILTERS = [NODES, GPU, menu("verdict", "Verdict", WORST_FIRST)];
+const FILTERS = [NODES, GPU, menu("verdict", "Verdict", VERDICTS)];
 
 export const fleetRunTable = (runs: DiagOverview[]): HTMLElement =>
   runTable(runs, ({ id, node }) => hrefWith(["tests", id], { node }), NODE_COLUMN);
@@ -51,7 +51,7 @@ function showRuns(frame: Frame, get: ApiClient): void {
   );
 }
 
-export function showTests(frame: Frame, get: ApiClient, [id]: string[]): void {
+export function showTests(frame: Frame, get: ApiClient, id?: string): void {
   if (id) showRun(frame, get, id);
   else showRuns(frame, get);
 }

@@ -1,23 +1,18 @@
 // The fleet's usage by owner: its totals, a chart of its days, its table and its most wasteful jobs.
 
-import { currentFilters, hrefWith } from "../address";
+import { currentFilters, filtersExcept, hrefWith } from "../address";
 import { type Child, h, update } from "../dom";
 import { type FilterField, filterForm } from "../filters";
 import { ABSENT, energy, hours, quantity, sentence } from "../format";
 import type { Frame } from "../frame";
 import { type ApiClient, type Query, RequestError } from "../http";
 import { notes } from "../summary";
-import { type Column, advice, empty, section, table, tile } from "../widgets";
+import { type Column, advice, empty, numberColumn, section, tile } from "../widgets";
 import type { FleetJobs, UsageReport } from "../../generated/documents";
 import { jobTable } from "./jobs";
-import {
-  BAD_PAGE,
-  PAGE_SIZE,
-  currentPage,
-  downloadButton,
-  filtersNamed,
-  pageLinks,
-} from "./list_footer";
+import { downloadButton } from "./download";
+import { pagedTable } from "./paged_table";
+import { NODES, PERIOD } from "../record_filters";
 import { type Measure, type UsageRow, usageChart } from "./usage_chart";
 
 const KEYS = {
@@ -46,23 +41,19 @@ const QUERY_FIELDS: FilterField[] = [
     choices: { "": "Owner", ...KEYS, "account,user": "Account and user" },
   },
   { name: "month", label: "Month", placeholder: "YYYY-MM" },
-  { name: "since", label: "Since", placeholder: "30d" },
-  { name: "until", label: "Until", placeholder: "now" },
-  { name: "node", label: "Nodes", placeholder: "gpu[01-16]" },
+  ...PERIOD,
+  NODES,
 ];
 const CHART_FIELD: FilterField = {
   name: "chart",
   label: "Chart",
   choices: Object.fromEntries(Object.entries(MEASURES).map(([name, { title }]) => [name, title])),
 };
+const ROWS_IN_PAGE = 50;
 const WASTEFUL_JOBS = 10;
 
-function usageTable(report: UsageReport, rows: UsageRow[], jobFilters: Query): HTMLElement {
-  const figure = (title: string, cell: (row: UsageRow) => Child): Column<UsageRow> => ({
-    title,
-    kind: "number",
-    cell,
-  });
+function usageTable(report: UsageReport, jobFilters: Query): Child {
+  const { rows } = report;
   const keyColumn = (key: keyof typeof KEYS): Column<UsageRow> => ({
     title: KEYS[key],
     cell: ({ [key]: value }) =>
@@ -70,23 +61,25 @@ function usageTable(report: UsageReport, rows: UsageRow[], jobFilters: Query): H
         ? value
         : h("a", { href: hrefWith(["jobs"], { ...jobFilters, [key]: value }) }, value),
   });
-  return table(
+  return pagedTable(
     "Usage",
+    "page",
+    ROWS_IN_PAGE,
     [
       ...report.by.map(keyColumn),
-      figure("GPU-hours", (row) => hours(row.gpu_hours)),
-      figure("Idle hours", (row) => hours(row.idle_gpu_hours)),
-      figure("Utilization", (row) => quantity("_ratio", row.utilization_ratio)),
-      figure("SM activity", (row) => quantity("_ratio", row.sm_active_ratio)),
-      figure("Energy", (row) => quantity("_joules", row.energy_joules)),
-      figure("Covered", (row) => quantity("_ratio", row.coverage_ratio)),
+      numberColumn<UsageRow>("GPU-hours", (row) => hours(row.gpu_hours)),
+      numberColumn<UsageRow>("Idle hours", (row) => hours(row.idle_gpu_hours)),
+      numberColumn<UsageRow>("Utilization", (row) => quantity("_ratio", row.utilization_ratio)),
+      numberColumn<UsageRow>("SM activity", (row) => quantity("_ratio", row.sm_active_ratio)),
+      numberColumn<UsageRow>("Energy", (row) => quantity("_joules", row.energy_joules)),
+      numberColumn<UsageRow>("Covered", (row) => quantity("_ratio", row.coverage_ratio)),
       ...("cost" in report.total
-        ? [figure(`Cost ${report.currency ?? ""}`, (row) => money(row.cost))]
+        ? [numberColumn<UsageRow>(`Cost ${report.currency ?? ""}`, (row) => money(row.cost))]
         : []),
       ...(rows.some((row) => "free_gpu_hours" in row)
         ? [
-            figure("Free", (row) => hours(row.free_gpu_hours)),
-            figure("Out of service", (row) => hours(row.out_of_service_gpu_hours)),
+            numberColumn<UsageRow>("Free", (row) => hours(row.free_gpu_hours)),
+            numberColumn<UsageRow>("Out of service", (row) => hours(row.out_of_service_gpu_hours)),
           ]
         : []),
     ],
@@ -118,20 +111,18 @@ const orProblem = <T>(answer: Promise<T>, draw: (answer: T) => Child): Promise<C
   });
 
 export function showUsage(frame: Frame, get: ApiClient): void {
-  const query = filtersNamed(QUERY_FIELDS.map(({ name }) => name));
+  const query = filtersExcept("page", "chart");
   const { chart = "" } = currentFilters();
   const measure = Object.hasOwn(MEASURES, chart) ? MEASURES[chart] : undefined;
-  const page = currentPage();
-  const [top, pages, bottom] = [h("div"), h("div", "controls"), h("div")];
+  const [top, bottom] = [h("div"), h("div")];
   const footer = h(
     "div",
     { class: "toolbar list-footer", hidden: true },
-    pages,
-    downloadButton("Download CSV", get, "usage.csv", query),
+    downloadButton(get, "usage.csv", query),
   );
   frame.main.append(filterForm([...QUERY_FIELDS, CHART_FIELD]), top, footer, bottom);
-  if (!page || !measure) {
-    update(top, empty(page ? "The chart in the address must be idle, energy or cost" : BAD_PAGE));
+  if (!measure) {
+    update(top, empty("The chart in the address must be idle, energy or cost"));
     return;
   }
   const wasteful = ({ jobs }: FleetJobs) => {
@@ -152,7 +143,11 @@ export function showUsage(frame: Frame, get: ApiClient): void {
     everyMs: 300000,
     get: async () => {
       const report = await get<UsageReport>("usage", query);
-      const jobFilters = { since: report.start, until: report.end, ...filtersNamed(["node"]) };
+      const jobFilters = {
+        since: report.start,
+        until: report.end,
+        ...(query.node && { node: query.node }),
+      };
       const daily = report.by.includes("day")
         ? Promise.resolve(report)
         : get<UsageReport>("usage", { ...query, by: [...report.by, "day"].join() });
@@ -167,7 +162,6 @@ export function showUsage(frame: Frame, get: ApiClient): void {
     },
     show: ({ report, jobFilters, days, jobs }) => {
       const { rows, store_error } = report;
-      const shown = rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE);
       frame.setTitle(location.hostname, report.simulated);
       update(
         top,
@@ -176,13 +170,10 @@ export function showUsage(frame: Frame, get: ApiClient): void {
         rows.length > 0 && days,
         section(
           `By ${report.by.join(" and ")}`,
-          shown.length > 0
-            ? usageTable(report, shown, jobFilters)
-            : empty(rows.length > 0 ? "There are no further rows" : "No use is recorded"),
+          rows.length > 0 ? usageTable(report, jobFilters) : empty("No use is recorded"),
           notes(report.notes),
         ),
       );
-      update(pages, pageLinks(page, rows.length > page * PAGE_SIZE));
       footer.hidden = false;
       update(bottom, section("Most wasteful jobs", jobs));
     },

@@ -12,9 +12,9 @@ import {
   sentence,
 } from "../format";
 import { metricLabel } from "../tooltips";
-import { advice, badge, bar, command, empty, toneOf } from "../widgets";
+import { advice, badge, bar, command, empty, healthBadge, toneOf } from "../widgets";
 import { type ReportedGpu, holders } from "./holders";
-import { cardLifeLink, modelName } from "./card_names";
+import { cardLifeLink, isOnlyDeclared, modelName } from "./card_names";
 import type { Gpu, Gpus, Readings, Finding } from "../../generated/documents";
 
 type Repair = NonNullable<Gpu["repair"]>;
@@ -141,7 +141,7 @@ export interface CardOptions {
   reported?: ReportedGpu[];
 }
 
-function card(gpu: Gpu, { chosen, reported }: CardOptions): HTMLElement {
+function card(gpu: Gpu, node: string, { chosen, reported }: CardOptions): HTMLElement {
   const isHot = THERMAL_THROTTLES.some((key) => gpu.metrics[key]);
   // The repair's own box says more than this finding does.
   const findings = [...gpu.reasons, ...gpu.notices].filter(
@@ -165,7 +165,7 @@ function card(gpu: Gpu, { chosen, reported }: CardOptions): HTMLElement {
       "h3",
       {},
       gpu.index === null ? h("span", "uuid", gpu.uuid) : gpuName(gpu),
-      badge(gpu.health, toneOf(gpu.health)),
+      healthBadge(gpu.health),
       gpu.suspended && badge("asleep", "quiet"),
       isHot && badge("slowed by heat", "warning"),
       age > NOTABLE_AGE_SECONDS && badge(`read ${duration(age)} ago`, "quiet"),
@@ -173,26 +173,28 @@ function card(gpu: Gpu, { chosen, reported }: CardOptions): HTMLElement {
     ),
     h("p", { class: "model", title: gpu.name }, modelName(gpu)),
     h("div", {}, findings.map(finding), gpu.repair && repair(gpu.repair)),
-    gauge(gpu, "Utilization", firstAvailable(gpu, "utilization_ratio", "engine_active_ratio")),
-    gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),
-    gauge(gpu, "Power", "power_watts", "power_limit_watts"),
-    facts(gpu),
-    h("div", "parts", parts),
-    h(
-      "div",
-      "quiet owners",
-      holders(
-        gpu,
-        reported?.find(({ uuid }) => uuid === gpu.uuid),
+    !isOnlyDeclared(gpu.uuid) && [
+      gauge(gpu, "Utilization", firstAvailable(gpu, "utilization_ratio", "engine_active_ratio")),
+      gauge(gpu, "Memory", "memory_used_bytes", "memory_total_bytes"),
+      gauge(gpu, "Power", "power_watts", "power_limit_watts"),
+      facts(gpu),
+      h("div", "parts", parts),
+      h(
+        "div",
+        "quiet owners",
+        holders(
+          gpu,
+          reported?.find(({ uuid }) => uuid === gpu.uuid),
+        ),
       ),
-    ),
-    allReadings(gpu),
-    reported && !gpu.uuid.startsWith("declared-") && h("p", "life", cardLifeLink(gpu.uuid)),
+      allReadings(gpu),
+      reported && h("p", "life", cardLifeLink(gpu.uuid, node)),
+    ],
   );
 }
 
 export function cards(
-  { gpus, drivers, node_findings: findings }: Gpus,
+  { node, gpus, drivers, node_findings: findings }: Gpus,
   options: CardOptions,
 ): Child {
   const named = findings.some(({ code }) => code === "driver_unusable");
@@ -215,7 +217,7 @@ export function cards(
       ? h(
           "div",
           "cards",
-          gpus.map((gpu) => card(gpu, options)),
+          gpus.map((gpu) => card(gpu, node, options)),
         )
       : empty(
           "No GPU was found",

@@ -52,12 +52,12 @@ export function showNotices(frame: Frame, source: Source): void {
   }
 }
 
-/** Keeps the GPUs' cards current in `into`. `also` gets each answer that has current readings. */
+/** Keeps the GPUs' cards current in `into`. `also` gets each answer's readings, if it has any. */
 export function showCards(
   frame: Frame,
   source: Source,
   into: HTMLElement,
-  also: (node: Gpus) => void,
+  also: (node?: Gpus) => void,
 ): void {
   const own = source.base.length === 0;
   const chosen = currentFilters().gpu;
@@ -73,6 +73,7 @@ export function showCards(
   const show = (answer: GpusAnswer) => {
     if ("problem" in answer) {
       update(into, lastKnownGpus(answer.report, answer.problem));
+      also();
       return;
     }
     const { node, report } = answer;

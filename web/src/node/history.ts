@@ -4,10 +4,10 @@
 import { ChartPanel, CHARTED_METRICS } from "../charts/panel";
 import { type Span, seconds, spanOf, clampSpan } from "../charts/series";
 import { button } from "../dom";
-import { sentence } from "../format";
 import { type ApiClient, type Query, poll } from "../http";
 import type { History, Job, Point } from "../../generated/documents";
 import { historyOfWorkload } from "../summary";
+import { advice } from "../widgets";
 
 const RANGES = {
   "5 min": 300,
@@ -154,7 +154,7 @@ export class HistoryView {
       },
       // If there is no response at all, the frame shows the warning.
       fail: ({ status, message }) => {
-        if (status > 0) this.panel.fail(sentence(message));
+        if (status > 0) this.panel.fail(advice(message));
       },
     });
   }

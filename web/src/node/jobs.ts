@@ -60,7 +60,7 @@ export function jobs(all: Job[]): Child {
       },
       { title: "Run", kind: "number", cell: ({ run }) => run },
       { title: "Name", kind: "prose", cell: ({ name }) => name },
-      { title: "User", cell: jobUser },
+      { title: "User", cell: (job) => jobUser(job) || null },
       { title: "State", cell: jobState },
       { title: "Start", cell: ({ start }) => timeText(start) },
       { title: "Time", kind: "number", cell: (job) => duration(job.seconds) },

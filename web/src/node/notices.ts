@@ -2,11 +2,10 @@
 
 import { type Child, h } from "../dom";
 import { gpuName, sentence, timeText } from "../format";
-import { advice, badge, empty, section, table, toneOf } from "../widgets";
+import { advice, empty, healthBadge, section, table } from "../widgets";
 import type { Drain, Node } from "../../generated/documents";
+import { isConnected } from "../fleet/nodes";
 import { cardLifeLink, modelName } from "./card_names";
-
-const isConnected = ({ state }: Node): boolean => state === "up" || state === "drained";
 
 export const drainNotice = (drain: Drain | null): Child =>
   drain &&
@@ -33,6 +32,15 @@ export function nodeNotices(node: Node): Child {
   ];
 }
 
+/** `asOf` is set if the server has answered from its own records, in place of the node. */
+export const storedRecordsNotice = (node: string, asOf: string | null | undefined): Child =>
+  asOf &&
+  h(
+    "p",
+    "finding quiet",
+    `${node} cannot be reached, so these are the records that it had sent by ${timeText(asOf)}.`,
+  );
+
 /** `problem` is the server's reason why it has no current readings of the node. */
 export function lastKnownGpus(node: Node, problem: string): Child {
   const { gpus = [], reported_at } = node;
@@ -48,11 +56,11 @@ export function lastKnownGpus(node: Node, problem: string): Child {
             [
               { title: "GPU", cell: gpuName },
               { title: "Model", cell: modelName },
-              { title: "Health", cell: ({ health }) => badge(health, toneOf(health)) },
+              { title: "Health", cell: ({ health }) => healthBadge(health) },
               { title: "Reason", kind: "prose", cell: ({ reason }) => reason },
               { title: "PCI address", cell: ({ pci_address }) => pci_address },
               { title: "Serial", cell: ({ serial }) => serial },
-              { title: "Card", cell: ({ uuid }) => cardLifeLink(uuid) },
+              { title: "Card", cell: ({ uuid }) => cardLifeLink(uuid, node.node) },
             ],
             gpus,
           ),

@@ -12,9 +12,10 @@ import {
   words,
   sentence,
 } from "../format";
-import { advice, badge, empty, table, toneOf } from "../widgets";
+import { advice, badge, empty, severityBadge, table } from "../widgets";
 import { idleTime } from "./holders";
-import { cardLifeLink } from "./card_names";
+import { cardLifeLink, isOnlyDeclared } from "./card_names";
+import { storedRecordsNotice } from "./notices";
 import type { Events, GpuEvent, Gpus, Peer, Topology } from "../../generated/documents";
 
 const MAX_PROCESSES = 200;
@@ -33,7 +34,9 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
       part: gpu.partitions.find(({ uuid }) => uuid === process.partition_uuid),
     })),
   );
-  const unlisted = gpus.filter(({ metrics }) => metrics.running_processes === undefined);
+  const unlisted = gpus.filter(
+    ({ uuid, metrics }) => metrics.running_processes === undefined && !isOnlyDeclared(uuid),
+  );
   const caveat =
     unlisted.length > 0 && `The processes of ${unlisted.map(gpuName).join(", ")} cannot be listed.`;
   if (rows.length === 0)
@@ -76,11 +79,7 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
 export function events(all: GpuEvent[], subject: (event: GpuEvent) => Child = gpuName): Child {
   if (all.length === 0) return empty("No events", "Faults, Xids and recoveries appear here.");
   const severity = (event: GpuEvent) =>
-    event.kind === "cleared" || event.kind === "job_cleared"
-      ? badge("cleared", "ok")
-      : event.severity === "ok"
-        ? badge("notice", "quiet")
-        : badge(event.severity, toneOf(event.severity));
+    event.kind.endsWith("cleared") ? badge("cleared", "ok") : severityBadge(event.severity);
   const what = ({ kind, message, process, detail }: GpuEvent) => [
     sentence(detail && kind.endsWith("cleared") ? `${message}; ${detail}` : message),
     process && ` In ${process.name ?? "PID"} ${process.pid}.`,
@@ -112,18 +111,13 @@ export function nodeEvents(
       ? subject
       : [
           h("a", { class: "subject", href: hrefWith(base, { gpu: uuid }) }, subject),
-          base.length > 0 && h("div", {}, cardLifeLink(uuid)),
+          base.length > 0 && h("div", {}, cardLifeLink(uuid, node)),
         ];
   return [
     h(
       "div",
       {},
-      as_of &&
-        h(
-          "p",
-          "finding quiet",
-          `${node} cannot be reached, so these are the records that it had sent by ${timeText(as_of)}.`,
-        ),
+      storedRecordsNotice(node, as_of),
       store_error && h("p", "finding warning", `Events may be missing: ${store_error}.`),
     ),
     events(all, subject),

@@ -1,9 +1,10 @@
 // Chooses among one node's views. Their data comes from the node's agent or through the server.
 
+import { filtersExcept } from "../address";
 import { type Child, h, update } from "../dom";
 import type { Frame, NavLink } from "../frame";
 import type { ApiClient, Query } from "../http";
-import { section } from "../widgets";
+import { noSuchView, section } from "../widgets";
 import type { Events, Heading, Jobs, Topology } from "../../generated/documents";
 import { showCards, showNotices } from "./current_state";
 import { HistoryView } from "./history";
@@ -18,17 +19,23 @@ export interface NodeSource {
   /** The links that lead away from the node. */
   links: NavLink[];
   /** A server has its own ways to a node's jobs and processes. */
-  remote?: { showJobs: (rest: string[]) => void; processes: () => HTMLElement };
+  remote?: { showJobs: (id?: string) => void; processes: () => HTMLElement };
 }
 
 function showOverview(frame: Frame, source: NodeSource): void {
-  const [top, bottom] = [h("div"), h("div")];
-  frame.main.append(
-    top,
+  const [top, own] = [h("div"), h("div")];
+  // Without the node's readings, these sections would only repeat why there are none.
+  const details = h(
+    "div",
+    { hidden: true },
     section("History", new HistoryView(source.get, frame.signal).element),
-    source.remote?.processes() ?? bottom,
+    source.remote?.processes() ?? own,
   );
-  showCards(frame, source, top, (node) => update(bottom, section("Processes", processes(node))));
+  frame.main.append(top, details);
+  showCards(frame, source, top, (node) => {
+    details.hidden = !node;
+    if (node && !source.remote) update(own, section("Processes", processes(node)));
+  });
 }
 
 export function showNode(
@@ -38,11 +45,10 @@ export function showNode(
 ): void {
   const { get, base } = source;
   const views = ["Jobs", "Events", "Tests", "Topology"];
-  const known = views.some((label) => label.toLowerCase() === view);
   const links = views.map((label) => ({ label, path: [...base, label.toLowerCase()] }));
   frame.setLinks(
     [...source.links, { label: "GPUs", path: base }, ...links],
-    known ? [...base, view] : base,
+    view ? [...base, view] : base,
   );
 
   showNotices(frame, source);
@@ -57,21 +63,22 @@ export function showNode(
     const content = frame.main.appendChild(h("div"));
     frame.keepUpdated(content, { everyMs, get: answer, show: (got) => update(content, draw(got)) });
   };
-  if (!known) showOverview(frame, source);
+  if (!view) showOverview(frame, source);
   else if (view === "tests") showNodeTests(frame, named, base, id);
   else if (view === "topology") list(30000, () => named<Topology>(view), topology);
   else if (view === "events")
     list(
       2000,
-      () => named<Events>(view, { limit: "200" }),
+      () => named<Events>(view, { limit: "200", ...filtersExcept() }),
       (got) => nodeEvents(got, base),
     );
-  else if (source.remote) source.remote.showJobs(id ? [id] : []);
+  else if (view !== "jobs") frame.main.append(noSuchView());
+  else if (source.remote) source.remote.showJobs(id);
   else if (id) showJob(frame, named, id, run, user);
   else
     list(
       5000,
-      () => named<Jobs>(view),
+      () => named<Jobs>(view, filtersExcept()),
       (got) => jobs(got.jobs),
     );
 }
