@@ -18,7 +18,7 @@
 #include "base/time/clock.h"
 #include "config/directories.h"
 #include "config/privacy.h"
-#include "control/drain_reason.h"
+#include "control/node_text.h"
 #include "host/procfs.h"
 #include "usage/diagnosis/episodes.h"
 
@@ -129,8 +129,7 @@ Agent::RoundChanges Agent::Annotate(Node& node) {
   RecordCheckStates(node, SetupOfChecks(node));
   // This decides from the health and the repairs.
   drain_.Annotate(node);
-  node_records_.Accounting().Unheld().SetDrained(node.drain.by_operator ||
-                                                 IsDrainedAtScheduler(node.drain));
+  node_records_.Accounting().Unheld().SetDrained(IsDrained(node.drain));
 
   // This times the claims, so it follows every step that adds one.
   gpu_idle_times_.Observe(node);

@@ -1,6 +1,7 @@
 #include "api/diag_documents.h"
 
 #include "api/gpu_documents.h"
+#include "api/text_array.h"
 #include "base/time/clock.h"
 #include "model/diag_text.h"
 
@@ -53,9 +54,7 @@ void WriteDiagOverview(JsonWriter& json, const DiagReport& report) {
   json.Field("progress_ratio", report.progress_ratio);
   json.Field("scope", ScopeOf(report));
   json.Field("summary", CountVerdicts({&report, 1}));
-  json.Key("failed_tests").Array(FailedTests(report), [&](std::string_view name) {
-    json.Value(name);
-  });
+  WriteTexts(json.Key("failed_tests"), FailedTests(report));
 }
 
 void WriteDiagReport(JsonWriter& json, const DiagReport& report) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "api/text_array.h"
 #include "base/time/clock.h"
 #include "control/node_text.h"
 #include "model/holder_text.h"
@@ -79,7 +80,7 @@ void WriteState(JsonWriter& json, const NodeView& node) {
   if (!node.IsConnected()) json.Field("node_action", ReconnectAdviceFor(node));
   if (!node.IsConnected() && node.since) json.Field("since", FormatTime(*node.since));
   if (const std::vector<std::string> notes = NotesOn(node); !notes.empty())
-    json.Key("notes").Array(notes, [&](const std::string& note) { json.Value(note); });
+    WriteTexts(json.Key("notes"), notes);
 }
 
 void WriteModels(JsonWriter& json, const NodeView& node, std::span<const GpuSummary> gpus) {

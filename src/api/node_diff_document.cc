@@ -1,6 +1,7 @@
 #include "api/node_diff_document.h"
 
 #include "api/response.h"
+#include "api/text_array.h"
 #include "model/host_ranges.h"
 #include "model/node_diff_text.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 void WriteNodes(JsonWriter& json, std::span<const std::string> nodes) {
   json.Field("hosts", FoldHostNames(nodes));
-  json.Key("nodes").Array(nodes, [&](const std::string& name) { json.Value(name); });
+  WriteTexts(json.Key("nodes"), nodes);
 }
 
 void WriteSubset(JsonWriter& json, const GpuSubset& gpus) {
@@ -60,9 +61,7 @@ std::string NodeDiffJson(const NodeDiff& diff) {
       json.Field("uuid", shared.uuid);
       WriteNodes(json, shared.nodes);
     });
-    json.Key("duplicate_messages")
-        .Array(DescribeDuplicates(diff.duplicate_uuids),
-               [&](const std::string& line) { json.Value(line); });
+    WriteTexts(json.Key("duplicate_messages"), DescribeDuplicates(diff.duplicate_uuids));
     json.Field("summary", SummarizeDiff(diff));
   });
 }

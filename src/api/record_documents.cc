@@ -6,6 +6,7 @@
 #include "api/diagnosis_documents.h"
 #include "api/health_documents.h"
 #include "api/response.h"
+#include "api/text_array.h"
 #include "api/usage_documents.h"
 #include "base/formats/csv.h"
 #include "base/text/strings.h"

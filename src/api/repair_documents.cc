@@ -1,16 +1,13 @@
 #include "api/repair_documents.h"
 
 #include "api/response.h"
+#include "api/text_array.h"
 #include "base/time/clock.h"
 #include "model/repair_text.h"
 #include "wire/fleet/repairs.h"
 
 namespace gpuward::api {
 namespace {
-
-void WriteNames(JsonWriter& json, const std::vector<std::string>& names) {
-  json.Array(names, [&](const std::string& name) { json.Value(name); });
-}
 
 void WriteRepair(JsonWriter& json, const ListedRepair& listed) {
   const Repair& repair = listed.repair;
@@ -39,7 +36,7 @@ std::string RepairsJson(const RepairList& list) {
   return JsonObject([&](JsonWriter& json) {
     json.Key("repairs").Objects(list.repairs,
                                 [&](const ListedRepair& listed) { WriteRepair(json, listed); });
-    WriteNames(json.Key("unknown_nodes"), list.unknown_nodes);
+    WriteTexts(json.Key("unknown_nodes"), list.unknown_nodes);
   });
 }
 
@@ -51,16 +48,16 @@ std::string BreakerJson(const BreakerStatus& status) {
   return JsonObject([&](JsonWriter& json) {
     json.Field("stopped", status.stopped_at.has_value());
     json.Key("stopped_since").TextOrNull(status.stopped_at ? FormatTime(*status.stopped_at) : "");
-    WriteNames(json.Key("stopped_by"), status.stopped_by);
+    WriteTexts(json.Key("stopped_by"), status.stopped_by);
     json.Field("max_in_repair", status.max_in_repair);
-    WriteNames(json.Key("in_repair"), status.in_repair);
-    WriteNames(json.Key("waiting"), status.waiting);
+    WriteTexts(json.Key("in_repair"), status.in_repair);
+    WriteTexts(json.Key("waiting"), status.waiting);
     json.Field("stop_at_failures", status.stop_at_failures);
     json.Field("failure_window_seconds", Seconds(status.failure_window));
-    WriteNames(json.Key("recently_failed"), status.recently_failed);
+    WriteTexts(json.Key("recently_failed"), status.recently_failed);
     const BreakerText text = DescribeBreaker(status);
     json.Field("summary", text.summary);
-    json.Key("details").Array(text.details, [&](const std::string& line) { json.Value(line); });
+    WriteTexts(json.Key("details"), text.details);
     json.Key("action").TextOrNull(text.action);
   });
 }

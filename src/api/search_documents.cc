@@ -6,6 +6,7 @@
 #include "api/commands.h"
 #include "api/diag_documents.h"
 #include "api/response.h"
+#include "api/text_array.h"
 #include "control/receipt_text.h"
 #include "model/host_ranges.h"
 
@@ -20,7 +21,7 @@ void WriteGroup(JsonWriter& json, const AuditGroup& group) {
   json.Field("one_id", group.has_one_id);
   json.Field("oldest_time", FormatTime(group.oldest_time));
   json.Field("request", DescribeRequest(group.newest.command));
-  json.Key("details").Array(group.details, [&](const std::string& line) { json.Value(line); });
+  WriteTexts(json.Key("details"), group.details);
   json.Key("newest").Object([&] { WriteReceipt(json, group.newest); });
 }
 

@@ -6,6 +6,7 @@
 #include "api/diagnosis_documents.h"
 #include "api/gpu_documents.h"
 #include "api/health_documents.h"
+#include "api/text_array.h"
 #include "base/time/clock.h"
 #include "model/catalogue/catalogue.h"
 #include "usage/meter.h"
@@ -164,10 +165,6 @@ std::string NodeDocument(const Node& node, Body body) {
 
 double Rounded(double value) {
   return std::abs(value) < 1e6 ? std::round(value * 1e6) / 1e6 : std::round(value);
-}
-
-void WriteTexts(JsonWriter& json, const std::vector<std::string>& texts) {
-  json.Array(texts, [&](const std::string& text) { json.Value(text); });
 }
 
 void WriteJobIdentity(JsonWriter& json, const JobOverview& job) {

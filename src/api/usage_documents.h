@@ -16,9 +16,6 @@ namespace gpuward::api {
 /// Drops the meaningless last digits of a sum or a mean.
 double Rounded(double value);
 
-/// Writes an array of strings.
-void WriteTexts(JsonWriter& json, const std::vector<std::string>& texts);
-
 /// Writes the fields that say which job this is, and whose.
 void WriteJobIdentity(JsonWriter& json, const JobOverview& job);
 void WriteGap(JsonWriter& json, const Gap& gap);

@@ -1,5 +1,7 @@
 #include "model/model_name.h"
 
+#include <fmt/core.h>
+
 namespace gpuward {
 
 std::string ShortModelName(std::string_view name) {
@@ -11,6 +13,10 @@ std::string ShortModelName(std::string_view name) {
   if (constexpr std::string_view kIntelPrefix = "Data Center GPU "; name.starts_with(kIntelPrefix))
     name.remove_prefix(kIntelPrefix.size());
   return name.empty() ? "-" : std::string(name);
+}
+
+std::string PartitionName(std::string_view partition_uuid, int gpu_instance) {
+  return fmt::format("{} {}", partition_uuid.starts_with("MIG-") ? "MIG" : "XCP", gpu_instance);
 }
 
 }  // namespace gpuward

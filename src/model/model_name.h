@@ -1,4 +1,4 @@
-// Shortens the name of a GPU's model for tables and sentences.
+// The short names of a GPU's model and of a partition, for tables and sentences.
 #pragma once
 
 #include <string>
@@ -6,7 +6,11 @@
 
 namespace gpuward {
 
-/// Returns text such as "H100 80GB HBM3" for "NVIDIA H100 80GB HBM3", and "-" for an empty name.
+/// Drops the vendor, or the code name that pci.ids puts first: "DG2 [Arc A380]" becomes "Arc A380".
+/// Returns "-" for an empty name.
 std::string ShortModelName(std::string_view name);
+
+/// Returns text such as "MIG 3".
+std::string PartitionName(std::string_view partition_uuid, int gpu_instance);
 
 }  // namespace gpuward

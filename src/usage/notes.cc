@@ -1,14 +1,15 @@
 #include "usage/notes.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <ranges>
 
 #include <fmt/core.h>
 
 #include "base/text/strings.h"
+#include "base/time/elapsed_text.h"
 #include "model/host_ranges.h"
+#include "model/model_name.h"
 #include "usage/diagnosis/conclusion.h"
 #include "usage/meter.h"
 
@@ -68,19 +69,6 @@ bool HasRowWithoutUser(const UsageReport& report) {
 
 }  // namespace
 
-std::string FormatHours(double hours) {
-  if (hours == 0 || hours >= 1000) return fmt::format("{:.0f}", hours);
-  return fmt::format("{:.{}f}", hours, hours < 1 ? 4 : 2);
-}
-
-std::string FormatElapsed(double seconds) {
-  if (seconds < 59.95) return fmt::format("{:.1f} s", seconds);
-  const auto whole = std::llround(seconds);
-  if (whole < 3600) return fmt::format("{}m {:02}s", whole / 60, whole % 60);
-  if (whole < 86400) return fmt::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
-  return fmt::format("{}d {:02}h", whole / 86400, whole / 3600 % 24);
-}
-
 std::string DescribeSpan(WallTime start, WallTime end, double seconds, TimeFormatter format_time) {
   const std::string from = format_time(start);
   std::string to = format_time(end);
@@ -89,10 +77,6 @@ std::string DescribeSpan(WallTime start, WallTime end, double seconds, TimeForma
       space != std::string::npos && to.starts_with(from.substr(0, space + 1)))
     to.erase(0, space + 1);
   return fmt::format("{} to {} ({})", from, to, FormatElapsed(seconds));
-}
-
-std::string PartitionName(std::string_view partition_uuid, int gpu_instance) {
-  return fmt::format("{} {}", partition_uuid.starts_with("MIG-") ? "MIG" : "XCP", gpu_instance);
 }
 
 std::string PartitionName(const UsageAccount& account) {

@@ -16,15 +16,9 @@ using TimeFormatter = std::string (*)(WallTime);
 /// A device that has readings for less than this share of the time gets a note.
 inline constexpr double kMinFullCoverage = 0.98;
 
-/// Returns a number of hours without its unit, such as "0.0042", "3.25" or "1204".
-std::string FormatHours(double hours);
-/// Returns text such as "4.2 s", "10m 05s", "3h 20m" or "2d 04h".
-std::string FormatElapsed(double seconds);
 /// Returns text such as "2026-12-25 14:20:00 to 14:30:00 (10m 00s)".
 std::string DescribeSpan(WallTime start, WallTime end, double seconds, TimeFormatter format_time);
 
-/// Returns text such as "MIG 3".
-std::string PartitionName(std::string_view partition_uuid, int gpu_instance);
 /// Returns text such as "MIG 3 2g.20gb", or the UUID of a partition that has been deleted.
 std::string PartitionName(const UsageAccount& account);
 

@@ -2,6 +2,7 @@
 #include "api/record_requests.h"
 #include "api/usage_documents.h"
 #include "base/text/strings.h"
+#include "base/time/elapsed_text.h"
 #include "base/time/timestamp.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/period.h"
@@ -52,11 +53,11 @@ std::vector<TableCell> RowOf(const JobOverview& job, double seconds, std::string
           {std::string(EnumName(job.state)),
            job.state == JobState::kRunning ? TextStyle::kGreen : TextStyle::kNone},
           {FormatLocalTime(job.start)},
-          {ShowDuration(seconds)},
+          {FormatElapsed(seconds)},
           {std::move(nodes)},
           {std::move(gpus)},
-          {ShowHours(job.gpu_hours)},
-          {job.idle_gpu_hours.transform(ShowHours).value_or("-")},
+          {FormatHours(job.gpu_hours)},
+          {job.idle_gpu_hours.transform(FormatHours).value_or("-")},
           {job.mean_utilization.transform(ShowRatio).value_or("-")},
           {job.peak_memory_bytes.transform(ShowBytes).value_or("-")},
           {job.energy_joules.transform(ShowEnergy).value_or("-")},

@@ -16,6 +16,7 @@
 #include "host/procfs.h"
 #include "host/users.h"
 #include "model/allocation.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli {
 namespace {
@@ -135,10 +136,11 @@ void WarnOfHoldsWithoutProcesses(const Node& node, bool on_fleet) {
       if (claim.owner.kind != OwnerKind::kRun || (is_whole && !claim.partition_uuid.empty()) ||
           InUse(is_whole ? gpu.sample.readings : partition->readings))
         continue;
-      Warn(fmt::format("{}{}{} is held by {}, and has no process", on_fleet ? node.name + ": " : "",
-                       DisplayName(gpu),
-                       is_whole ? "" : " " + ShortName(partition->uuid, partition->gpu_instance),
-                       ShowOwner(claim.owner)));
+      Warn(
+          fmt::format("{}{}{} is held by {}, and has no process", on_fleet ? node.name + ": " : "",
+                      DisplayName(gpu),
+                      is_whole ? "" : " " + PartitionName(partition->uuid, partition->gpu_instance),
+                      ShowOwner(claim.owner)));
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/strings.h"
+#include "base/time/elapsed_text.h"
 #include "base/time/timestamp.h"
 #include "cli/render/diag_problems.h"
 #include "cli/render/table.h"
@@ -53,7 +54,6 @@ std::string Headline(const DiagResults& results) {
       Join(parts, "; "), std::ranges::any_of(reports, IsSimulated) ? " (simulated)" : "");
 }
 
-/// Returns the level, or says that the run had other tests than the level's.
 double SecondsTaken(const DiagReport& report) {
   return report.ended_at ? Seconds(*report.ended_at - report.started_at) : 0;
 }
@@ -63,7 +63,7 @@ std::string Subtitle(std::span<const DiagReport> reports) {
   const double seconds = SecondsTaken(std::ranges::max(reports, {}, SecondsTaken));
   return fmt::format("Run {} ({}) started at {}{}", first.id, ScopeOf(first),
                      FormatLocalTime(first.started_at),
-                     first.ended_at ? ", and took " + ShowDuration(seconds) : "");
+                     first.ended_at ? ", and took " + FormatElapsed(seconds) : "");
 }
 
 /// Returns the device's slowest result in the test, or null if it has no speed.
@@ -185,7 +185,7 @@ std::string DiagHistoryText(std::span<const DiagReport> runs, bool with_node,
          {with_node ? run.node : ""},
          {run.id},
          {ScopeOf(run)},
-         {run.ended_at ? ShowDuration(SecondsTaken(run)) : "-"},
+         {run.ended_at ? FormatElapsed(SecondsTaken(run)) : "-"},
          run.ended_at ? TableCell{VerdictWords(verdict), StyleOf(verdict)} : TableCell{"running"},
          {CountVerdicts({&run, 1})}});
   }

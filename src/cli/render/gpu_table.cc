@@ -9,7 +9,6 @@
 #include "control/node_text.h"
 #include "model/model_name.h"
 #include "model/process_list.h"
-#include "usage/notes.h"
 
 namespace gpuward::cli {
 namespace {
@@ -78,14 +77,14 @@ std::string GpuTable(std::span<const Gpu> gpus, const DrainStatus& drain, const 
   };
   for (const Gpu& gpu : gpus) {
     add({{ShowIndex(gpu)},
-         {ShortName(gpu.identity.name)},
+         {ShortModelName(gpu.identity.name)},
          {std::string(EnumName(gpu.health)), StyleOf(gpu.health)},
          {std::string(StateOf(gpu.allocation, drain))}},
         gpu.sample.readings, DeviceLevel::kGpu);
     if (!with_partitions) continue;
     for (const Partition& partition : gpu.sample.partitions) {
       add({{},
-           {fmt::format(" {} {}", ShortName(partition.uuid, partition.gpu_instance),
+           {fmt::format(" {} {}", PartitionName(partition.uuid, partition.gpu_instance),
                         partition.profile)},
            {},
            {std::string(StateOf(partition.allocation, drain))}},
@@ -193,7 +192,7 @@ std::string ShowDeviceOf(const Gpu& gpu, const Process& process) {
   const auto& partitions = gpu.sample.partitions;
   const auto on = std::ranges::find(partitions, process.partition_uuid, &Partition::uuid);
   return ShowIndex(gpu) +
-         (on == partitions.end() ? "" : " " + ShortName(on->uuid, on->gpu_instance));
+         (on == partitions.end() ? "" : " " + PartitionName(on->uuid, on->gpu_instance));
 }
 
 bool HasOnlyHotspot(const Readings& readings) {
@@ -204,12 +203,6 @@ bool HasOnlyHotspot(const Readings& readings) {
 TextStyle StyleOf(Health health) {
   if (health == Health::kOk) return TextStyle::kGreen;
   return health == Health::kWarning ? TextStyle::kYellow : TextStyle::kRed;
-}
-
-std::string ShortName(std::string_view name) { return ShortModelName(name); }
-
-std::string ShortName(std::string_view partition_uuid, int gpu_instance) {
-  return PartitionName(partition_uuid, gpu_instance);
 }
 
 std::string ShowIndex(const Gpu& gpu) { return gpu.index ? std::to_string(*gpu.index) : "-"; }

@@ -30,12 +30,6 @@ std::string ShowDeviceOf(const Gpu& gpu, const Process& process);
 /// Whether the GPU has no edge sensor, so that its hotspot temperature is shown instead.
 bool HasOnlyHotspot(const Readings& readings);
 
-/// Shortens a GPU's name by dropping the vendor, or the code name that pci.ids puts first: "DG2
-/// [Arc A380]" becomes "Arc A380".
-std::string ShortName(std::string_view name);
-/// Returns a partition's label, such as "MIG 3".
-std::string ShortName(std::string_view partition_uuid, int gpu_instance);
-
 /// Returns "-" for a GPU that has vanished.
 std::string ShowIndex(const Gpu& gpu);
 

@@ -2,6 +2,7 @@
 
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "base/time/elapsed_text.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
@@ -24,14 +25,14 @@ std::string OwnersOf(const Process& process) {
 }
 
 std::string ShowAge(const Process& process, std::chrono::nanoseconds now) {
-  return AgeOf(process, now).transform(Seconds).transform(ShowDuration).value_or("");
+  return AgeOf(process, now).transform(Seconds).transform(FormatElapsed).value_or("");
 }
 
 std::string ShowIdleTime(ProcessOnGpu entry) {
   const std::optional<IdleTime> idle = IdleTimeOf(entry);
   if (!idle) return "";
   if (idle->IsWorking()) return "busy";
-  return (idle->is_lower_bound ? ">" : "") + ShowDuration(Seconds(idle->duration));
+  return (idle->is_lower_bound ? ">" : "") + FormatElapsed(Seconds(idle->duration));
 }
 
 std::string ShowCommand(const Process& process, const CommandLines& lines, std::size_t room) {

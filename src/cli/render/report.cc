@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/strings.h"
+#include "base/time/elapsed_text.h"
 #include "base/time/timestamp.h"
 #include "cli/render/diagnoses.h"
 #include "cli/render/gpu_table.h"
@@ -10,6 +11,7 @@
 #include "cli/render/units.h"
 #include "control/event_text.h"
 #include "model/host_ranges.h"
+#include "model/model_name.h"
 #include "usage/meter.h"
 #include "usage/notes.h"
 
@@ -49,7 +51,7 @@ std::vector<TableColumn> DeviceColumns() {
 std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& account) {
   const Usage usage = ReportedUsage(account);
   const std::string name =
-      account.partition_uuid.empty() ? ShortName(account.name) : " " + PartitionName(account);
+      account.partition_uuid.empty() ? ShortModelName(account.name) : " " + PartitionName(account);
 
   return {{IsIncludedInWholeGpu(summary, account)
                ? ""
@@ -62,7 +64,7 @@ std::vector<TableCell> RowOf(const UsageSummary& summary, const UsageAccount& ac
           {Mean(usage, kPower)},
           {usage.totals[UsageTotal::kEnergy].transform(ShowEnergy).value_or("-")},
           {Peak(usage, usage[kTemperature].seconds > 0 ? kTemperature : kHotspotTemperature)},
-          {usage.totals[UsageTotal::kThrottled].transform(ShowDuration).value_or("-")},
+          {usage.totals[UsageTotal::kThrottled].transform(FormatElapsed).value_or("-")},
           {ShowCoverage(summary, account), TextStyle::kYellow}};
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/formats/json_writer.h"
-#include "usage/notes.h"
 
 namespace gpuward::cli {
 namespace {
@@ -54,9 +53,5 @@ std::string ShowEnergy(double joules) {
   return joules < 3.6e6 ? fmt::format("{:.2f} Wh", joules / 3600)
                         : fmt::format("{:.2f} kWh", joules / 3.6e6);
 }
-
-std::string ShowHours(double hours) { return FormatHours(hours); }
-
-std::string ShowDuration(double seconds) { return FormatElapsed(seconds); }
 
 }  // namespace gpuward::cli

@@ -21,10 +21,4 @@ std::string ShowRatio(double ratio);
 /// Returns text such as "850 J", "12.4 Wh" or "3.20 kWh".
 std::string ShowEnergy(double joules);
 
-/// Returns a number of hours without its unit, such as "0.0042", "3.25" or "1204".
-std::string ShowHours(double hours);
-
-/// Returns text such as "4.2 s", "10m 05s", "3h 20m" or "2d 04h".
-std::string ShowDuration(double seconds);
-
 }  // namespace gpuward::cli

@@ -1,10 +1,12 @@
 #include "cli/render/usage_report.h"
 
 #include "base/text/strings.h"
+#include "base/time/elapsed_text.h"
 #include "cli/render/gpu_table.h"
 #include "cli/render/report.h"
 #include "cli/render/table.h"
 #include "cli/render/units.h"
+#include "model/model_name.h"
 #include "usage/notes.h"
 
 namespace gpuward::cli {
@@ -38,19 +40,19 @@ std::vector<TableCell> RowOf(const UsageReport& report, const UsageRow& row, Tex
   cells.reserve(row.keys.size());
   for (std::size_t i = 0; const std::string& key : row.keys) {
     const bool is_model = report.query.by[i++] == UsageKey::kModel;
-    const std::string text = is_model ? ShortName(key) : key;
+    const std::string text = is_model ? ShortModelName(key) : key;
     cells.push_back({text.empty() ? "-" : text, style});
   }
-  add(row.GpuHours(), ShowHours);
-  add(row.IdleGpuHours(), ShowHours);
+  add(row.GpuHours(), FormatHours);
+  add(row.IdleGpuHours(), FormatHours);
   add(row.MeanUtilization(), ShowRatio);
   add(row.MeanSmActivity(), ShowRatio);
   add(row.Energy(), ShowEnergy);
   add(row.Coverage(), ShowRatio);
   if (report.has_prices) add(row.cost, ShowCost);
   if (report.query.RowsHaveCapacity()) {
-    add(row.free_gpu_seconds / 3600, ShowHours);
-    add(row.out_of_service_gpu_seconds / 3600, ShowHours);
+    add(row.free_gpu_seconds / 3600, FormatHours);
+    add(row.out_of_service_gpu_seconds / 3600, FormatHours);
   }
   return cells;
 }

@@ -9,6 +9,7 @@
 #include "cli/top/node_filter.h"
 #include "cli/top/panes.h"
 #include "control/node_text.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -110,7 +111,7 @@ void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView&
     canvas.WriteRight(columns.At(kUtilization, y), "-", kFaint);
   }
   columns.Write(canvas, kModel, y,
-                ShortName(node.model) +
+                ShortModelName(node.model) +
                     (node.other_models > 0 ? fmt::format(" +{}", node.other_models) : ""));
   columns.Write(canvas, kNote, y, FindMetricNote(node),
                 stale ? kFaint : GlyphStyle{Colour::kYellow});

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/time/elapsed_text.h"
 #include "base/time/timestamp.h"
 #include "cli/render/units.h"
 #include "cli/top/panes.h"
@@ -27,7 +28,7 @@ void DrawTitle(Canvas& canvas, const TopData& data, const ViewState& view) {
     line.width = canvas.WriteRight(line, text, style) - 1 - line.x;
   };
   const auto stale = [&](std::chrono::nanoseconds since) {
-    right(fmt::format(" STALE {} ", ShowDuration(std::max(Seconds(data.now - since), 0.0))),
+    right(fmt::format(" STALE {} ", FormatElapsed(std::max(Seconds(data.now - since), 0.0))),
           {Colour::kRed, true, true});
   };
   constexpr GlyphStyle kSimulated{Colour::kYellow, false, true};

@@ -8,6 +8,7 @@
 #include "base/time/clock.h"
 #include "cli/render/gpu_table.h"
 #include "cli/top/node_filter.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -122,9 +123,9 @@ std::string DeviceRow::Id() const { return tile < 0 ? Uuid() : TileId(*gpu, tile
 
 std::string DeviceRow::Name(int width) const {
   if (partition)
-    return ShortName(partition->uuid, partition->gpu_instance) + " " + partition->profile;
+    return PartitionName(partition->uuid, partition->gpu_instance) + " " + partition->profile;
   if (tile >= 0) return fmt::format("tile {}", tile);
-  std::string name = ShortName(gpu->identity.name);
+  std::string name = ShortModelName(gpu->identity.name);
   for (const std::string_view brand : {"Instinct ", "Radeon ", "GeForce ", "Tesla "}) {
     if (name.starts_with(brand) && WidthOf(name) > width) name.erase(0, brand.size());
   }

@@ -14,6 +14,7 @@
 #include "cli/source/fleet/fan_out.h"
 #include "control/node_text.h"
 #include "model/host_ranges.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli {
 namespace {
@@ -38,7 +39,7 @@ std::vector<TableCell> RowOf(const NodeView& node) {
                             : std::to_string(node.gpus),
            node.missing > 0 ? TextStyle::kRed : TextStyle::kNone},
           {node.IsConnected() ? std::to_string(node.free) : "-"},
-          {ShortName(node.model) +
+          {ShortModelName(node.model) +
            (node.other_models > 0 ? fmt::format(", {} others", node.other_models) : "")},
           {node.utilization.transform(ShowRatio).value_or("-")},
           {node.power_watts ? Show(*node.power_watts, Metric::kPower) : "-"},

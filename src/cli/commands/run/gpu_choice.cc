@@ -9,6 +9,7 @@
 #include "cli/source/gpu_selection.h"
 #include "model/affinity.h"
 #include "model/allocation.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli {
 namespace {
@@ -208,7 +209,7 @@ std::string NameDevices(std::span<const DeviceRef> devices) {
   std::string names;
   for (const auto& [gpu, partition] : devices) {
     names += (names.empty() ? "" : ", ") + DisplayName(*gpu);
-    if (partition) names += " " + ShortName(partition->uuid, partition->gpu_instance);
+    if (partition) names += " " + PartitionName(partition->uuid, partition->gpu_instance);
   }
   return names;
 }

@@ -12,6 +12,7 @@
 #include "base/text/strings.h"
 #include "base/text/unicode.h"
 #include "base/time/clock.h"
+#include "base/time/elapsed_text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/run/gpu_reservation.h"
 #include "cli/commands/run/measurement.h"
@@ -61,7 +62,7 @@ std::string RunText(const RunOptions& options, const Measurement::MeasuredRun& r
   constexpr std::size_t kMaxCommandWidth = 60;
   const std::string what = fmt::format(
       "{} {} after {}", TruncateToWidth(Printable(Join(options.command, " ")), kMaxCommandWidth),
-      DescribeExit(wait_status), ShowDuration(run.summary.seconds));
+      DescribeExit(wait_status), FormatElapsed(run.summary.seconds));
   return ReportTitle(run.node, what, terminal) +
          (given.Names().empty() ? "" : terminal.Wrap("Given " + given.Names())) +
          ShowSummary(run.summary, true, terminal) +
