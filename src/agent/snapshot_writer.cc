@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/system/file.h"
+#include "control/drain_reason.h"
 #include "model/event.h"
 #include "wire/snapshot/codec.h"
 #include "wire/snapshot/generation.h"
@@ -43,6 +44,9 @@ class SnapshotWriter::Files {
         Replace(directory_ + wire::kFullFile, wire::Encode(node), owner_only ? 0600 : 0644);
     KeepProcessesOfUser(node, std::nullopt);
     node.agent = {};
+    RemoveReasons(node.drain);
+    // The message names the job or the pod that the repair waits for.
+    for (Repair& repair : node.repairs) repair.message.clear();
     for (Gpu& gpu : node.gpus) {
       gpu.claims.clear();
       std::erase_if(gpu.notices,

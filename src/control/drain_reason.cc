@@ -90,6 +90,12 @@ std::string OperatorsDrainReason(const DrainStatus& drain) {
   return drain.by_operator ? JoinCauses({WithDetail(kOperatorCause, drain.operator_reason)}) : "";
 }
 
+void RemoveReasons(DrainStatus& drain) {
+  drain.operator_reason.clear();
+  drain.scheduler_reason.clear();
+  drain.problem.clear();
+}
+
 std::string WhyHealthIsUnknown(const Node& node) {
   if (node.gpus.empty()) return "no GPU is known, so the node is left as it is";
   if (node.agent.store_error.empty()) return {};

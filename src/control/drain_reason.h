@@ -35,6 +35,9 @@ std::string DrainReason(const Node& node, std::optional<Health> threshold);
 /// Words an operator's drain alone. Returns an empty string if there is none.
 std::string OperatorsDrainReason(const DrainStatus& drain);
 
+/// Removes the texts that people and the scheduler have written, which can name users and jobs.
+void RemoveReasons(DrainStatus& drain);
+
 /// Returns why the absence of faults proves nothing about this node, or an empty string.
 std::string WhyHealthIsUnknown(const Node& node);
 

@@ -64,7 +64,7 @@ def test_another_user_is_told_the_agents_pid_and_cannot_stop_it(node):
     assert agent.poll() is None
 
 
-def test_a_caller_from_another_host_gets_no_processes(node):
+def test_a_caller_from_another_host_gets_no_processes_and_no_drains_reason(node):
     setup = 'ip link set lo up && ip address add 192.0.2.1/32 dev lo && exec "$@"'
     wrapper = ["unshare", "--net", "sh", "-c", setup, "sh"]
     agent = node.start("geforce", "--listen", ":9490", wrapper=wrapper, wait=False)
@@ -82,6 +82,20 @@ print(connection.getresponse().read().decode())"""
     remote = seen_from("192.0.2.1")
     assert (names(remote), remote["processes_shown"]) == ([], "none")
     assert remote["gpus"][0]["metrics"]["power_limit_watts"] == 320
+
+    def drain_seen_from(address):
+        node.api_on_socket("/internal/cordon?state=drained_by_gpuward&reason=for-ada", "POST")
+        return seen_from(address)["drain"]
+
+    node.reload("scheduler: kubernetes")
+    assert until(lambda: drain_seen_from("127.0.0.1"))["message"].endswith(": for-ada")
+    remote = until(lambda: drain_seen_from("192.0.2.1"))
+    assert remote["message"] == "the node is drained in Kubernetes"
+    public = node.dir / "container/public"
+    public.parent.mkdir()
+    public.symlink_to(node.runtime / "public")
+    shown = until(lambda: node.json("--runtime-dir", public.parent)["drain"])
+    assert shown == remote
 
 
 def test_as_pid_1_it_buries_orphans_and_obeys_sigterm(node):

@@ -267,6 +267,15 @@ def test_a_cancelled_repair_returns_the_gpu_only_if_nothing_has_been_done_to_it(
     end_job = occupy(node)
     node.run("repair", "--gpu=0", "--no-wait")
     repair_at(node, "awaiting_jobs")
+    public = node.dir / "container/public"
+    public.parent.mkdir()
+    public.symlink_to(node.runtime / "public")
+
+    def public_repair():
+        repair = node.json("--runtime-dir", public.parent)["gpus"][0]["repair"]
+        return repair and repair["step"] == "awaiting_jobs" and repair
+
+    assert until(public_repair)["message"] is None
     node.run("health", "clear")
     taken_over = node.json("repair", "--gpu=0", "--skip-breaker", "--no-wait")
     assert [repair["id"] for repair in repairs(node)] == [taken_over["id"]]

@@ -4,6 +4,7 @@
 
 #include "api/response.h"
 #include "config/privacy.h"
+#include "control/drain_reason.h"
 #include "control/event_text.h"
 #include "model/process_list.h"
 
@@ -11,6 +12,7 @@ namespace gpuward::agent {
 
 CallerAccess::CallerAccess(const net::HttpRequest& request, config::Privacy privacy)
     : uid_(request.peer.uid),
+      is_local_(request.peer.local),
       sees_others_(request.peer.local && privacy == config::Privacy::kAll),
       accepts_records_((uid_ || request.peer.is_fleet_server) &&
                        request.accept == api::kRecordsType),
@@ -26,6 +28,7 @@ bool CallerAccess::IsPrivileged() const { return uid_ == 0U || uid_ == geteuid()
 
 Node CallerAccess::Redacted(Node node) const {
   if (!SeesAll()) KeepProcessesOfUser(node, uid_);
+  if (!is_local_ && !is_fleet_server_) RemoveReasons(node.drain);
   return node;
 }
 

@@ -34,7 +34,8 @@ class CallerAccess {
   /// Whether the caller has asked for binary records in place of JSON, and may have them.
   bool AcceptsRecords() const { return accepts_records_; }
 
-  // These remove whatever names a process or a job that the caller may not see.
+  // These remove whatever names a process or a job that the caller may not see. For another host,
+  // that includes the reason for a drain.
   Node Redacted(Node node) const;
   Event Redacted(Event event) const;
 
@@ -53,6 +54,7 @@ class CallerAccess {
   }
 
   std::optional<std::uint32_t> uid_;
+  bool is_local_;
   bool sees_others_;
   bool accepts_records_;
   bool is_fleet_server_;
