@@ -15,6 +15,8 @@ TEST(AnonymousDetail, AReasonKeepsItsMeaningAndNamesNobody) {
             "an operator has accepted its links");
   EXPECT_EQ(shown(kCleared, "ada has reset it"), "an operator has reset it");
   EXPECT_EQ(shown(kCleared, "an operator has cleared it"), "an operator has cleared it");
+  EXPECT_EQ(shown(kCleared, "repair:4f2a has reset it"), "a repair has reset it");
+  EXPECT_EQ(shown(kCleared, "a repair has reset it"), "a repair has reset it");
   EXPECT_EQ(shown(kCleared, "the GPU has been reset"), "the GPU has been reset");
   EXPECT_EQ(shown(kCleared, "ada did something new"), "");
   EXPECT_EQ(shown(kXid, "the process secret has cleared it"), "");
