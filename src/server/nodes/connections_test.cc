@@ -928,6 +928,17 @@ TEST_F(Queries, ASlowNodeThatAnswersTheLivenessCheckGetsTheWholeTimeout) {
   EXPECT_THAT(answer.body, HasSubstr("n1 has not answered in time"));
 }
 
+TEST_F(Queries, AServerThatWasHeldUpChecksTheNodeBeforeItCallsItSilent) {
+  FakeAgent& agent = Connect();
+  Ask();
+  environment.now += 6s;
+  environment.Advance(0s);
+  EXPECT_EQ(answer.status, 0);
+  agent.AnswerLastQuery("ok");
+  environment.Advance(2s);
+  EXPECT_THAT(answer.body, HasSubstr("n1 has not answered in time"));
+}
+
 TEST_F(Queries, AQueryFailsWhenTheNodeIsOrBecomesDisconnected) {
   Ask();
   EXPECT_EQ(answer.status, 502);
