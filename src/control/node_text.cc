@@ -32,6 +32,14 @@ std::string DescribeSchedulerDrain(const DrainStatus& drain) {
                     drain.scheduler_reason);
 }
 
+std::string DescribeUnknownJobs(Scheduler scheduler) {
+  std::string text = fmt::format("{} has not shown that the node is empty", DisplayName(scheduler));
+  if (scheduler == Scheduler::kKubernetes)
+    text += "; if this lasts, check that gpuward has the right to get pods";
+  if (scheduler == Scheduler::kTorque) text += "; if this lasts, check that pbs_mom is running";
+  return text;
+}
+
 std::optional<DrainNotice> DrainNoticeOf(const DrainStatus& drain, std::string_view node) {
   std::vector<std::string> causes;
   std::vector<std::string> commands;

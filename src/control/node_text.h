@@ -30,6 +30,9 @@ bool IsDrained(const DrainStatus& drain);
 /// Returns text such as "drained in Slurm: bad fan", for a node that its scheduler has drained.
 std::string DescribeSchedulerDrain(const DrainStatus& drain);
 
+/// Says that it is not known whether the node still has jobs, and what the usual cause is.
+std::string DescribeUnknownJobs(Scheduler scheduler);
+
 /// Returns nothing if the node is not drained. `node` is the name that the advice's commands use.
 std::optional<DrainNotice> DrainNoticeOf(const DrainStatus& drain, std::string_view node);
 

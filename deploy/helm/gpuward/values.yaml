@@ -23,6 +23,7 @@ dra: false
 simulate: ""
 
 # This lets gpuward get a pod by its name, to record which workload owns each pod that holds a GPU.
+# `nodes drain --wait` and a reboot need it too, to tell when the node is empty.
 readPods: true
 
 # The chart lets gpuward evict pods, or post events on them, only if `config` turns on something that

@@ -5,6 +5,7 @@
 #include "agent/repair/remedies.h"
 #include "control/drain_reason.h"
 #include "control/plan.h"
+#include "control/node_text.h"
 
 namespace gpuward::agent {
 namespace {
@@ -43,8 +44,7 @@ std::string WaitForUnlistedProcess(const Repair& repair, const Gpu& gpu,
 
 std::string WaitForLastJob(const DrainStatus& drain) {
   if (drain.scheduler == Scheduler::kNone || drain.has_jobs == false) return {};
-  if (!drain.has_jobs)
-    return fmt::format("{} has not shown that the node is empty", DisplayName(drain.scheduler));
+  if (!drain.has_jobs) return DescribeUnknownJobs(drain.scheduler);
   return drain.scheduler == Scheduler::kKubernetes
              ? "the node still has a pod that is not a DaemonSet's"
              : "the scheduler still runs a job on the node";

@@ -18,7 +18,7 @@ std::optional<bool> RemainingPods::Any(const PodListing& listing, std::chrono::n
   std::set<std::string> listed;
   for (const Owner& pod : listing.pods) listed.insert(pod.pod_namespace + "/" + pod.pod_name);
   std::erase_if(ignored_, [&](const std::string& name) { return !listed.contains(name); });
-  if (listed.contains(remaining_) && now < lookup_due_) return true;
+  if (listed.contains(remaining_) && now < lookup_due_) return last_answer_;
 
   for (const Owner& pod : listing.pods) {
     std::string name = pod.pod_namespace + "/" + pod.pod_name;
@@ -27,7 +27,8 @@ std::optional<bool> RemainingPods::Any(const PodListing& listing, std::chrono::n
     if (const std::optional<PodFacts> facts = fetch_(pod); !facts || !IsIgnoredByDrain(*facts)) {
       remaining_ = std::move(name);
       lookup_due_ = now + kLookupInterval;
-      return true;
+      last_answer_ = facts ? std::optional(true) : std::nullopt;
+      return last_answer_;
     }
     ignored_.insert(std::move(name));
   }

@@ -26,7 +26,7 @@ class RemainingPods {
   RemainingPods(PodLookups::Fetch fetch, std::chrono::nanoseconds now)
       : fetch_(std::move(fetch)), drained_at_(now) {}
 
-  /// Returns whether any pod counts, or no value if kubelet's list cannot show that.
+  /// Returns whether any pod counts, or no value if kubelet or the API server does not show that.
   std::optional<bool> Any(const PodListing& listing, std::chrono::nanoseconds now);
 
  private:
@@ -34,6 +34,7 @@ class RemainingPods {
   std::chrono::nanoseconds drained_at_;
   std::set<std::string> ignored_;  // Each is NAMESPACE/NAME, as is `remaining_`.
   std::string remaining_;
+  std::optional<bool> last_answer_;  // It holds for as long as `remaining_` is not fetched again.
   std::chrono::nanoseconds lookup_due_{};
 };
 

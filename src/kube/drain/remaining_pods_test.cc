@@ -48,9 +48,11 @@ TEST_F(RemainingPodsTest, OnlyTheFirstPodThatCountsIsFetchedUntilItHasFinished) 
   EXPECT_EQ(requests, 2);
 
   known["train"] = PodFacts{.has_finished = true};
-  EXPECT_EQ(AnyAt(120s), true);
+  EXPECT_EQ(AnyAt(120s), std::nullopt);
+  EXPECT_EQ(AnyAt(121s), std::nullopt);
+  EXPECT_EQ(requests, 4);
   listing.pods.pop_back();
-  EXPECT_EQ(AnyAt(121s), false);
+  EXPECT_EQ(AnyAt(122s), false);
 }
 
 TEST_F(RemainingPodsTest, AnEarlyIncompleteOrFailedListingShowsNothing) {

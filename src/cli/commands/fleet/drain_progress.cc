@@ -10,6 +10,7 @@
 #include "cli/render/table.h"
 #include "cli/source/outages.h"
 #include "control/drain_reason.h"
+#include "control/node_text.h"
 
 namespace gpuward::cli {
 namespace {
@@ -68,11 +69,11 @@ std::string WaitOf(const NodeView& node) {
     return fmt::format("waiting for {}{}{}", DisplayName(drain.scheduler),
                        drain.problem.empty() ? "" : ": ", drain.problem);
   }
+  if (AsksScheduler(node) && !drain.has_jobs)
+    return "waiting, because " + DescribeUnknownJobs(drain.scheduler);
   // A process outside any job, such as a display server, matters only where no scheduler is asked.
   const auto is_held = [](const GpuSummary& gpu) { return !gpu.holders.empty(); };
-  const bool has_jobs = drain.has_jobs.value_or(AsksScheduler(node) ||
-                                                std::ranges::any_of(node.summary.gpus, is_held));
-  if (!has_jobs) return {};
+  if (!drain.has_jobs.value_or(std::ranges::any_of(node.summary.gpus, is_held))) return {};
   return drain.scheduler == Scheduler::kKubernetes
              ? "waiting for pods to end; `kubectl drain` moves them"
              : "waiting for jobs to end";
