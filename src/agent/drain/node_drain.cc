@@ -12,6 +12,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kSearchInterval = 60s;
+// A search reads all of /proc, and a node can stay drained for days with its daemon stopped.
+constexpr auto kTorqueSearchInterval = 5s;
 
 }  // namespace
 
@@ -99,8 +101,10 @@ Scheduler NodeDrain::CurrentScheduler() {
 }
 
 std::optional<bool> NodeDrain::TorqueHasJobs() {
-  if (torque_jobs_directory_.empty())
+  if (torque_jobs_directory_.empty() && SinceBoot() >= torque_search_due_) {
     torque_jobs_directory_ = FindTorqueJobsDirectory(setup_.proc_root);
+    torque_search_due_ = SinceBoot() + kTorqueSearchInterval;
+  }
   return HasTorqueJobs(torque_jobs_directory_);
 }
 

@@ -59,6 +59,7 @@ class NodeDrain {
 
   // These times count from boot.
   std::chrono::nanoseconds search_due_{};
+  std::chrono::nanoseconds torque_search_due_{};
   std::chrono::nanoseconds causes_changed_at_{};
 
   Scheduler daemon_ = Scheduler::kNone;  // The batch scheduler whose daemon has been seen running.
