@@ -1,5 +1,6 @@
 """`nodes drain` where the scheduler is missing, or fails. The suites in peers/ have real ones."""
 
+import csv
 import subprocess
 
 import pytest
@@ -46,6 +47,10 @@ def test_without_a_scheduler_it_says_so_and_waits_for_the_gpus_holders(server, m
     await_outcome(server, "drain", "gpu01: no scheduler was told")
     assert server.nodes()["gpu01"]["scheduler"] is None
     assert not (member.slurm / "asked").exists()
+    shown = until(lambda: (listed := member.json())["drain"] and listed["gpus"])
+    assert (shown[0]["state"], shown[0]["allocation"]) == ("drained", "unallocated")
+    rows = csv.DictReader(member.run("watch", "--csv", "--count=1").stdout.splitlines())
+    assert next(rows)["allocation"] == "unallocated"
 
     command = [server.program, "nodes", "drain", "gpu01", "--wait"]
     waiter = server.spawn(command, stderr=subprocess.PIPE, text=True)

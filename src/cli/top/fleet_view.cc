@@ -160,7 +160,7 @@ void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState&
     canvas.Write(area.TakeTop(1), " ! " + note, {Colour::kYellow});
   if (const std::string holders = SummarizeHolders(node.summary.gpus); !holders.empty() && !stale)
     canvas.Write(area.TakeTop(1), " Held: " + holders, {Colour::kMagenta});
-  const std::vector<DeviceRow> rows = DeviceRows(gpus, {}, false);
+  const std::vector<DeviceRow> rows = DeviceRows(gpus, DrainOf(node), {}, false);
   canvas.DrawRule(
       rule, node.name,
       ScrollWindow(rows.size(), 0, area.height - 1).Describe() + " GPUs, as last reported");

@@ -240,7 +240,7 @@ void UpdateCursors(const TopData& data, ViewState& view) {
   const NodeLayout layout(data, view);
   if (TrackCursor(layout.devices, view.gpus) || view.page == TopPage::kDetail) return;
   // If the selected partition or tile has been folded away, the cursor moves to its GPU.
-  const std::vector<DeviceRow> all = DeviceRows(data.node->gpus, view.gpus, true);
+  const std::vector<DeviceRow> all = DeviceRows(data.node->gpus, data.node->drain, view.gpus, true);
   if (const DeviceRow* part = SelectedRow(all, view.gpus))
     view.gpus.cursor = part->gpu->identity.uuid;
   Move(layout.devices, view.gpus, 0);

@@ -103,12 +103,12 @@ NodeLayout::NodeLayout(const TopData& data, const ViewState& view) {
   const int for_processes =
       data.node->processes_shown == ProcessVisibility::kNone ? 0 : kMinForProcesses;
   max_lines = std::max(height - for_processes, kHeadings + 2);
-  devices = DeviceRows(data.node->gpus, view.gpus, true);
+  devices = DeviceRows(data.node->gpus, data.node->drain, view.gpus, true);
   if (view.unfolded || view.page == TopPage::kDetail ||
       std::ssize(devices) + kHeadings + kMinForGraphs <= max_lines)
     return;
   folded = true;
-  devices = DeviceRows(data.node->gpus, view.gpus, false);
+  devices = DeviceRows(data.node->gpus, data.node->drain, view.gpus, false);
   if (std::ssize(devices) + kHeadings <= max_lines) return;
   const int limit = std::max(view.size.width / kMinGridCellWidth, 1);
   per_line = limit >= 8 ? 8 : limit;

@@ -9,6 +9,7 @@
 #include "cli/render/gpu_table.h"
 #include "cli/top/node_filter.h"
 #include "model/model_name.h"
+#include "control/node_text.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -137,13 +138,13 @@ std::string ProcessRow::Id() const {
                      process->partition_uuid);
 }
 
-std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& list, bool parts) {
+std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const DrainStatus& drain, const ListState& list, bool parts) {
   std::vector<DeviceRow> whole;
   for (const Gpu& gpu : gpus) whole.push_back({{&gpu}});
-  const auto text = [](const DeviceRow& row) {
+  const auto text = [&](const DeviceRow& row) {
     const Gpu& gpu = *row.gpu;
     return fmt::format("{} {} {} {}", gpu.identity.name, EnumName(gpu.vendor), EnumName(gpu.health),
-                       EnumName(gpu.allocation));
+                       StateOf(gpu.allocation, drain));
   };
   FilterAndSort(whole, list, text, [&](const DeviceRow& row) {
     return SortKeyOf(*row.gpu, static_cast<GpuOrder>(list.order));
