@@ -99,7 +99,7 @@ TEST_F(NodeMonitorTest, ADownPortWarnsAtOnceAndWithholdsTheGpusAfterFourMinutes)
   EXPECT_EQ(Scan({Port(true, 1)}), none);
   EXPECT_EQ(events, (Lines{"raised port_down:mlx5_0/1, then warning",
                            "raised port_down:mlx5_0/1, then failed",
-                           "cleared port_down:mlx5_0/1, then ok"}));
+                           "cleared port_down:mlx5_0/1, then ok: the checks no longer find it"}));
 }
 
 TEST_F(NodeMonitorTest, AfterARebootAPortHasFiveMinutesToComeUp) {
