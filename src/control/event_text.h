@@ -14,7 +14,8 @@ namespace gpuward {
 std::string CurrentSubjectOf(const Event& event, const Node& node);
 
 /// Returns the detail for a reader who may see no user's name. A cleared finding keeps its reason,
-/// with "an operator" or "a repair" in place of a name. Any other detail quotes the kernel, and is left out.
+/// with "an operator" or "a repair" in place of a name. Any other detail quotes the kernel, and is
+/// left out.
 std::string AnonymousDetailOf(const Event& event);
 
 }  // namespace gpuward

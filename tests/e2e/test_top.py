@@ -167,6 +167,20 @@ def test_lists_are_selected_sorted_and_filtered_and_names_are_only_text(node, to
     screen.shows("matching", "^>.*slurm 42", without=["train"])
 
 
+def test_the_filter_finds_the_free_gpus_of_a_drained_node(node, top):
+    tools = node.write("slurm/sinfo", "#!/bin/sh\necho 'drained|bad fan'\n").parent
+    node.write("slurm/scontrol", "#!/bin/sh\necho node7\n")
+    for tool in tools.iterdir():
+        tool.chmod(0o755)
+    node.env["PATH"] = f"{tools}:{node.env['PATH']}"
+    node.config.write_text("scheduler: slurm")
+    node.start_lasting('{"gpus": [{"name": "NVIDIA A100"}]}')
+    screen = top()
+    screen.shows("drained in Slurm: bad fan")
+    screen.type("/drained")
+    screen.shows("matching", "0 A100")
+
+
 @pytest.mark.parametrize("env", [{"NO_COLOR": "1"}, {"TERM": "vt100"}, {"LANG": "C"}], ids=str)
 def test_it_works_without_colour_or_unicode(node, top, env):
     node.start(node.scenario(TWO))

@@ -147,7 +147,9 @@ TEST_F(RepairStepsTest, ARebootWaitsUntilTheDeadlineForASchedulerThatDoesNotShow
   node.drain = {.scheduler = Scheduler::kTorque};
   Break(0, "xid_79");
   Settle();
-  EXPECT_EQ(First().message, "TORQUE has not shown that the node is empty; if this lasts, check that pbs_mom is running");
+  EXPECT_EQ(
+      First().message,
+      "TORQUE has not shown that the node is empty; if this lasts, check that pbs_mom is running");
   Settle(1h);
   EXPECT_EQ(First().step, kRebooting);
 }

@@ -4,8 +4,8 @@
 
 #include "agent/repair/remedies.h"
 #include "control/drain_reason.h"
-#include "control/plan.h"
 #include "control/node_text.h"
+#include "control/plan.h"
 
 namespace gpuward::agent {
 namespace {

@@ -41,7 +41,8 @@ std::string_view NoteOnTopic(std::string_view topic) {
            "unknown. "
            "Otherwise it is unallocated if no process is on it, and with a process it is shared or "
            "exclusive, "
-           "as its compute mode says. The state is the allocation, except that it is drained for an unallocated GPU of a drained node.";
+           "as its compute mode says. The state is the allocation, except that it is drained for "
+           "an unallocated GPU of a drained node.";
   }
   return {};
 }

@@ -8,8 +8,8 @@
 #include "base/time/clock.h"
 #include "cli/render/gpu_table.h"
 #include "cli/top/node_filter.h"
-#include "model/model_name.h"
 #include "control/node_text.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -138,7 +138,8 @@ std::string ProcessRow::Id() const {
                      process->partition_uuid);
 }
 
-std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const DrainStatus& drain, const ListState& list, bool parts) {
+std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const DrainStatus& drain,
+                                  const ListState& list, bool parts) {
   std::vector<DeviceRow> whole;
   for (const Gpu& gpu : gpus) whole.push_back({{&gpu}});
   const auto text = [&](const DeviceRow& row) {

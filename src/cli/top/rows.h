@@ -38,7 +38,8 @@ struct FleetRow {
 };
 
 /// With `parts`, each GPU is followed by its partitions and tiles.
-std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const DrainStatus& drain, const ListState& list, bool parts);
+std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const DrainStatus& drain,
+                                  const ListState& list, bool parts);
 std::vector<ProcessRow> ProcessRows(const Node& node, const CommandLines& lines,
                                     const ListState& list);
 std::vector<FleetRow> FleetRows(std::span<const NodeView> nodes, const ListState& list);

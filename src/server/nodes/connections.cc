@@ -347,7 +347,8 @@ void NodeConnections::WatchQuery(Session& session, std::int64_t id, nanoseconds 
   session.queries.at(id).timeout = environment_.After(1s, [this, &session, id, asked_at] {
     const nanoseconds now = environment_.Now();
     // If the server itself was held up, the node may not have had its liveness check yet.
-    const bool is_silent = session.is_checking_liveness && now - session.unanswered_since.value_or(now) >= kSilentNodeTimeout;
+    const bool is_silent = session.is_checking_liveness &&
+                           now - session.unanswered_since.value_or(now) >= kSilentNodeTimeout;
     if (is_silent || now - asked_at >= kQueryTimeout) {
       // The parts of the answer may still arrive, and must not count as a flood.
       session.expected_replies += wire::kMaxAnswerBytes / wire::kAnswerPartBytes;
