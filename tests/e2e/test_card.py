@@ -272,14 +272,16 @@ def test_the_cards_and_tests_in_a_database_of_version_3_are_sent(fleet, server):
 def test_the_bundle_has_the_kernels_lines_and_no_names(fleet, server):
     node = fleet.add_node("gpu01", card_in())
     tested = node.json("diag", "--only=memory")["id"]
-    request_on_socket(node, "POST", "/internal/start-job?kind=slurm&id=987654&gpu=0")
-    until(lambda: node.json()["gpus"][0]["claims"])
-    assert "987654" in node.run("diag", "--only=memory", status=None).stdout
     node.sim("log", "NVRM: Xid (PCI:0000:19:00): 31, pid=4242, name=secret, MMU Fault")
     node.sim("log", "NVRM: Xid (PCI:0000:19:00): 48, pid=4242, name=top,secret, DBE at 0x1f")
     until(lambda: "xid_48" in codes(node))
     token = {"GPUWARD_TOKEN": server.token("operator", "secret-token")}
     server.run("health", "clear", "--node=gpu01", env=token)
+    until(lambda: "cleared" in [event["kind"] for event in node.events()])
+    # Records are sent in order, so a server that has the second run has the events too.
+    request_on_socket(node, "POST", "/internal/start-job?kind=slurm&id=987654&gpu=0")
+    until(lambda: node.json()["gpus"][0]["claims"])
+    assert "987654" in node.run("diag", "--only=memory", status=None).stdout
     life = life_when(server, lambda life: len(life["tests"]) == 2 and life["events"])
     switch_off(server, node)
 
