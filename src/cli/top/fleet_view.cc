@@ -9,6 +9,7 @@
 #include "cli/top/node_filter.h"
 #include "cli/top/panes.h"
 #include "control/node_text.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -110,7 +111,7 @@ void DrawRow(Canvas& canvas, const ColumnLayout& columns, int y, const NodeView&
     canvas.WriteRight(columns.At(kUtilization, y), "-", kFaint);
   }
   columns.Write(canvas, kModel, y,
-                ShortName(node.model) +
+                ShortModelName(node.model) +
                     (node.other_models > 0 ? fmt::format(" +{}", node.other_models) : ""));
   columns.Write(canvas, kNote, y, FindMetricNote(node),
                 stale ? kFaint : GlyphStyle{Colour::kYellow});
@@ -159,7 +160,7 @@ void DrawReport(Canvas& canvas, Area area, const TopData& data, const ViewState&
     canvas.Write(area.TakeTop(1), " ! " + note, {Colour::kYellow});
   if (const std::string holders = SummarizeHolders(node.summary.gpus); !holders.empty() && !stale)
     canvas.Write(area.TakeTop(1), " Held: " + holders, {Colour::kMagenta});
-  const std::vector<DeviceRow> rows = DeviceRows(gpus, {}, false);
+  const std::vector<DeviceRow> rows = DeviceRows(gpus, DrainOf(node), {}, false);
   canvas.DrawRule(
       rule, node.name,
       ScrollWindow(rows.size(), 0, area.height - 1).Describe() + " GPUs, as last reported");

@@ -8,6 +8,8 @@
 #include "base/time/clock.h"
 #include "cli/render/gpu_table.h"
 #include "cli/top/node_filter.h"
+#include "control/node_text.h"
+#include "model/model_name.h"
 
 namespace gpuward::cli::top {
 namespace {
@@ -122,9 +124,9 @@ std::string DeviceRow::Id() const { return tile < 0 ? Uuid() : TileId(*gpu, tile
 
 std::string DeviceRow::Name(int width) const {
   if (partition)
-    return ShortName(partition->uuid, partition->gpu_instance) + " " + partition->profile;
+    return PartitionName(partition->uuid, partition->gpu_instance) + " " + partition->profile;
   if (tile >= 0) return fmt::format("tile {}", tile);
-  std::string name = ShortName(gpu->identity.name);
+  std::string name = ShortModelName(gpu->identity.name);
   for (const std::string_view brand : {"Instinct ", "Radeon ", "GeForce ", "Tesla "}) {
     if (name.starts_with(brand) && WidthOf(name) > width) name.erase(0, brand.size());
   }
@@ -136,13 +138,14 @@ std::string ProcessRow::Id() const {
                      process->partition_uuid);
 }
 
-std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const ListState& list, bool parts) {
+std::vector<DeviceRow> DeviceRows(std::span<const Gpu> gpus, const DrainStatus& drain,
+                                  const ListState& list, bool parts) {
   std::vector<DeviceRow> whole;
   for (const Gpu& gpu : gpus) whole.push_back({{&gpu}});
-  const auto text = [](const DeviceRow& row) {
+  const auto text = [&](const DeviceRow& row) {
     const Gpu& gpu = *row.gpu;
     return fmt::format("{} {} {} {}", gpu.identity.name, EnumName(gpu.vendor), EnumName(gpu.health),
-                       EnumName(gpu.allocation));
+                       StateOf(gpu.allocation, drain));
   };
   FilterAndSort(whole, list, text, [&](const DeviceRow& row) {
     return SortKeyOf(*row.gpu, static_cast<GpuOrder>(list.order));
