@@ -7,6 +7,7 @@
 #include "control/node_text.h"
 #include "model/catalogue/catalogue.h"
 #include "model/device_ref.h"
+#include "model/holder_text.h"
 #include "model/topology.h"
 
 namespace gpuward::api {
@@ -91,6 +92,7 @@ void WriteGpu(JsonWriter& json, const Node& node, const Gpu& gpu, std::chrono::n
   WriteCurrentRepair(json, node, gpu);
   json.Key("claims").Objects(gpu.claims, [&](const Claim& claim) {
     json.Key("owner").Object([&] { WriteOwner(json, claim.owner); });
+    json.Field("label", ShowOwner(claim.owner));
     json.Key("partition_uuid").TextOrNull(claim.partition_uuid);
     json.Field("memory_share_bytes", claim.memory_bytes);
     json.Field("utilization_share_ratio", claim.utilization_ratio);
@@ -173,6 +175,7 @@ void WriteProcess(JsonWriter& json, const Process& process) {
   json.Field("memory_used_bytes", process.memory_used_bytes);
   json.Field("utilization_ratio", process.utilization_ratio);
   json.Key("owners").Objects(process.owners, [&](const Owner& o) { WriteOwner(json, o); });
+  json.Key("owner_labels").Array(process.owners, [&](const Owner& o) { json.Value(ShowOwner(o)); });
 }
 
 void WriteRunningProcess(JsonWriter& json, ProcessOnGpu entry, std::chrono::nanoseconds now) {
@@ -200,6 +203,7 @@ void WriteHolders(JsonWriter& json, const std::vector<GpuHolder>* holders) {
     json.Key("namespace").TextOrNull(holder.pod_namespace);
     json.Key("user").TextOrNull(holder.user);
     json.Field("claimed", holder.claimed);
+    json.Field("label", ShowHolderWithUser(holder));
   });
 }
 

@@ -137,6 +137,7 @@ schemas:
       memory_used_bytes: *number_or_null
       utilization_ratio: *number_or_null
       owners: {type: array, items: {$ref: "#/components/schemas/Owner"}}
+      owner_labels: {type: array, items: *string}
 
   RunningProcess:
     description: A process that is on a GPU now.
@@ -179,6 +180,7 @@ schemas:
       namespace: *string_or_null
       user: *string_or_null
       claimed: *boolean
+      label: *string
 
   # A node's present state.
 
@@ -231,6 +233,7 @@ schemas:
           type: object
           properties:
             owner: {$ref: "#/components/schemas/Owner"}
+            label: *string
             partition_uuid: *string_or_null
             memory_share_bytes: *number_or_null
             utilization_share_ratio: *number_or_null

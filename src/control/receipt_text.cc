@@ -1,11 +1,10 @@
 #include "control/receipt_text.h"
 
+#include "base/text/or_dash.h"
 #include "base/text/strings.h"
 
 namespace gpuward {
 namespace {
-
-std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
 /// Returns text such as " 700W -> 300W".
 std::string Transition(const ChangeRecord& change) {

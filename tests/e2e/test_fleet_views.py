@@ -51,7 +51,12 @@ def not_compared(document):
 
 
 def holders(document):
-    return [gpu["holders"] for gpu in document["gpus"]]
+    """Leaves out the labels, which the pages' tests compare with the commands."""
+    return [
+        gpu["holders"]
+        and [{key: each[key] for key in each.keys() - {"label"}} for each in gpu["holders"]]
+        for gpu in document["gpus"]
+    ]
 
 
 def holder(kind, **fields):

@@ -1,6 +1,6 @@
 // Formats values for people to read.
 
-import type { GpuIdentity, Owner, PartitionIdentity } from "../generated/documents";
+import type { GpuIdentity, PartitionIdentity } from "../generated/documents";
 
 export const ABSENT = "–";
 
@@ -87,12 +87,6 @@ export function gpuName(gpu: Pick<GpuIdentity, "index" | "uuid">): string {
 
 export const partitionName = (part: PartitionIdentity): string =>
   `${part.profile ?? "part"} #${part.gpu_instance ?? "?"}`;
-
-export function ownerName({ kind, id, namespace, name }: Owner): string {
-  if (kind === "pod") return name ? `pod ${namespace ?? ""}/${name}` : `pod ${id.slice(0, 8)}`;
-  if (kind === "diag") return `diagnostic run ${id}`;
-  return kind === "container" ? `container ${id.slice(0, 12)}` : `${kind} job ${id}`;
-}
 
 // A node's name can be a plain word too, and starts the server's messages about that node.
 const FIRST_WORD = /^[a-z](?=[a-z]*[ ;,:'])(?![a-z]* (is down|does not answer))/;

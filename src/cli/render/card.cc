@@ -5,6 +5,7 @@
 
 #include "base/formats/json_writer.h"
 #include "base/system/process.h"
+#include "base/text/or_dash.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "cli/render/diag_results.h"
@@ -44,8 +45,6 @@ struct CardWriter {
   Terminal terminal;
   bool is_bundle;
 };
-
-std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
 std::string CardWriter::Heading() const {
   const std::string& name = life.identity.name;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text/or_dash.h"
 #include "base/text/strings.h"
 #include "base/time/timestamp.h"
 #include "cli/render/table.h"
@@ -16,8 +17,6 @@ TextStyle StyleOf(Outcome outcome) {
   if (outcome == Outcome::kUnchanged || outcome == Outcome::kPlanned) return TextStyle::kNone;
   return outcome == Outcome::kPending ? TextStyle::kYellow : TextStyle::kRed;
 }
-
-std::string OrDash(const std::string& text) { return text.empty() ? "-" : text; }
 
 std::string IndexOf(const ChangeRecord& change) {
   return change.index ? std::to_string(*change.index) : OrDash(change.uuid);

@@ -16,6 +16,16 @@ NodeStatus StatusWith(const Strings& uuids) {
   return status;
 }
 
+TEST(BuildNodeView, ANodeThatIsDownKeepsItsGpusLastFaultInTheReason) {
+  NodeEntry entry{"a", 1, {}, StatusWith({"x", "y"})};
+  entry.status.connected = false;
+  entry.status.summary.gpus[1].health = Health::kFailed;
+  entry.status.summary.gpus[1].reason = "Xid 48";
+  const std::vector<GpuSummary> gpus = BuildNodeView(entry, {}, WallTime(), true).summary.gpus;
+  EXPECT_EQ(gpus.at(0).reason, "its node is not connected");
+  EXPECT_EQ(gpus.at(1).reason, "its node is not connected; last reported as failed: Xid 48");
+}
+
 struct DuplicateUuids : testing::Test {
   DuplicateUuids() {
     registry.Apply({{"a", 1, {}, StatusWith({"x", "y"})}, {"b", 2, {}, StatusWith({"y", "z"})}});

@@ -287,9 +287,9 @@ def test_a_node_opened_through_the_server_has_its_history_jobs_and_processes(sit
     user = node.gpus()[0]["processes"][0]["user"]
     visit(browser, site, "nodes/gpu04", site.viewer)
     browser.sees("GiB · GPU 0", MEMORY)
-    assert user not in browser.sees("slurm job 50", "[aria-label=Processes] tr")
+    assert user not in browser.sees("slurm 50", "[aria-label=Processes] tr")
     visit(browser, site, "nodes/gpu04")
-    shown = browser.sees("slurm job 50", "[aria-label=Processes] tr")
+    shown = browser.sees("slurm 50", "[aria-label=Processes] tr")
     assert user in shown
     assert "sleep" not in shown
     node.reload("fleet: {send_processes: false}")

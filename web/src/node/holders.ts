@@ -1,8 +1,8 @@
 // Says who holds a GPU, and for how long each holder has left it idle.
 
 import { type Child, h } from "../dom";
-import { duration, ownerName } from "../format";
-import type { Gpu, Holder, RunningProcess } from "../../generated/documents";
+import { duration } from "../format";
+import type { Gpu, RunningProcess } from "../../generated/documents";
 
 type Idle = Pick<RunningProcess, "idle_seconds" | "idle_is_lower_bound">;
 
@@ -25,23 +25,16 @@ function activity(processes: Idle[]): string | null {
   return time ? `idle ${time}` : null;
 }
 
-function holderName({ kind, id, namespace, user, account }: Holder): string {
-  const details = [user, account].filter(Boolean).join(", ");
-  if (kind === "user") return user ?? "processes";
-  const name = ownerName({ kind, id: id ?? "", namespace, name: namespace && id });
-  return details ? `${name} (${details})` : name;
-}
-
 export function holders(gpu: Gpu, reported?: ReportedGpu): Child {
   const line = (name: string, state?: Child) => h("p", {}, `Held by ${name}`, h("span", {}, state));
   if (gpu.holders?.length) {
     const state = activity([{ idle_seconds: null, idle_is_lower_bound: false, ...reported }]);
-    return gpu.holders.map((holder, nth) => line(holderName(holder), nth === 0 && state));
+    return gpu.holders.map(({ label }, nth) => line(label, nth === 0 && state));
   }
-  const held = new Map<string, Idle[]>(gpu.claims.map(({ owner }) => [ownerName(owner), []]));
+  const held = new Map<string, Idle[]>(gpu.claims.map(({ label }) => [label, []]));
   for (const process of gpu.processes) {
-    const owners = process.owners.map(ownerName);
-    for (const name of owners.length > 0 ? owners : [process.user ?? "processes"])
+    const { owner_labels: owners, user } = process;
+    for (const name of owners.length > 0 ? owners : [user ? `processes (${user})` : "processes"])
       held.set(name, [...(held.get(name) ?? []), process]);
   }
   return [...held].map(([name, processes]) => line(name, activity(processes)));

@@ -2,16 +2,7 @@
 
 import { hrefWith } from "../address";
 import { type Child, h } from "../dom";
-import {
-  gpuName,
-  timeText,
-  ownerName,
-  partitionName,
-  plural,
-  quantity,
-  words,
-  sentence,
-} from "../format";
+import { gpuName, timeText, partitionName, plural, quantity, words, sentence } from "../format";
 import { advice, badge, empty, severityBadge, table } from "../widgets";
 import { idleTime } from "./holders";
 import { cardLifeLink, isOnlyDeclared } from "./card_names";
@@ -49,7 +40,7 @@ export function processes({ gpus, processes_shown }: Gpus): Child {
         { title: "PID", kind: "number", cell: ({ pid }) => pid },
         { title: "Process", cell: ({ name }) => name },
         { title: "User", cell: ({ user, uid }) => user ?? uid },
-        { title: "Job or pod", cell: ({ owners }) => owners.map(ownerName).join(", ") || null },
+        { title: "Job or pod", cell: ({ owner_labels }) => owner_labels.join(", ") || null },
         {
           title: "Utilization",
           kind: "number",
