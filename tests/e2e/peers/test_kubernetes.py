@@ -279,8 +279,9 @@ def test_a_reboot_waits_for_a_pod_without_a_gpu_but_not_for_a_daemon_set(cluster
     start_job(cluster, "plain", {})
     # The command ends at once and reboots nothing.
     cluster.configure(CONFIG + "repair: {reboot_command: [/usr/local/bin/gpuward, --version]}")
-    cluster.gpuward("sim", "xid", "79", "--gpu=1")
     plan = ["repair", "--gpu=1", "--dry-run"]
+    until(lambda: "reboot the node" in " ".join(cluster.gpuward(*plan).split()))
+    cluster.gpuward("sim", "xid", "79", "--gpu=1")
     until(lambda: "reboot it" in " ".join(cluster.gpuward(*plan).split()))
     cluster.gpuward("repair", "--gpu=1", "--no-wait")
     await_repair(cluster, "still has a pod")
@@ -330,6 +331,8 @@ def test_monitoring_only_beside_another_plugin_which_here_is_a_host_service(clus
     cluster.configure("metrics: {dialects: [dcgm]}\nkube: {offer: false, labels: false}")
     cluster.await_allocatable(TELEMETRY)
     until(lambda: not any("nvidia" in name for name in cluster.node()["metadata"]["labels"]))
+    # When a plugin stops, kubelet withdraws its resource even if another plugin has registered it.
+    until(lambda: "gpuward-gpu-" not in cluster.run("ls", "/var/lib/kubelet/device-plugins"))
 
     (cluster.dir / "host.yaml").write_text(
         "kube: {telemetry: false, exclude: ['amd:*', 'intel:*']}"

@@ -7,6 +7,7 @@ import time
 
 from harness import until
 
+from soak.records import NOT_STORED
 from soak.reports import KINDS_OF_TIME, ask, read_jobs, read_usage
 
 EVERY_OWNER = "node,day,user,account,namespace,model"
@@ -44,7 +45,7 @@ def read_events(ask_after):
     while page := ask_after(max([0, *events])):
         for event in page:
             assert event["id"] not in events, f"event {event} is listed twice"
-            events[event["id"]] = {key: event[key] for key in event.keys() - PRIVATE}
+            events[event["id"]] = {key: event[key] for key in event.keys() - PRIVATE - NOT_STORED}
     return events
 
 

@@ -14,6 +14,7 @@ from soak.truth import NVIDIA, USUAL_LIMIT, now, watts_of
 SET = [position for position in NVIDIA if position != KEPT]
 RELAYED = SET[-1]  # Set through the server alone, so that its changes have a known order.
 HARMLESS_XID = "13"
+NOT_STORED = {"subject"}  # An event's subject is its GPU's name now, which follows the index.
 
 
 class Records:
@@ -105,9 +106,13 @@ class Records:
         """Until it is not turned away, as it may be in a flood."""
         return until(lambda: key in (answer := self.node.api(path)) and answer)[key]
 
+    def ask_events(self, query):
+        events = self.ask(f"/v1/events?{query}", "events")
+        return [{key: event[key] for key in event.keys() - NOT_STORED} for event in events]
+
     def read_events(self, after=0):
         found = []
-        while page := self.ask(f"/v1/events?after={after}", "events"):
+        while page := self.ask_events(f"after={after}"):
             found += page
             after = page[-1]["id"]
         return found
@@ -153,7 +158,7 @@ class Records:
             limit = shown[self.uuids[position]]
             assert limit in possible, f"GPU {position}'s limit is {limit} W, not one of {possible}"
         events = self.read_events()
-        latest = self.ask("/v1/events?limit=3", "events")
+        latest = self.ask_events("limit=3")
         assert latest == events[-3:], f"the last events are {events[-3:]}, not {latest}"
         details = [event["detail"] for event in events if event["kind"] == "xid"]
         counts = collections.Counter(detail[detail.find("soak") :] for detail in details)
