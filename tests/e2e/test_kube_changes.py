@@ -180,6 +180,7 @@ def test_after_a_change_a_gpu_is_withheld_until_its_old_holder_has_ended(node, k
     node.config.write_text(SHARE)
     await_warning(kubelet, f"pod ml/train still holds {first} as nvidia.com/gpu")
     kubelet.await_gpus({GPU: [second]})
+    until(lambda: kubelet.registrations[f"{GPU}.shared"] == 1)
 
     # A kubelet that has just started knows few of its pods, and one with no API server none.
     held = kubelet.pods
