@@ -1,10 +1,12 @@
 """Chromium, which can reach nothing but loopback."""
 
+import contextlib
 import os
 import shutil
 
 from harness import PATIENCE, until
 from selenium import webdriver
+from selenium.common import ElementClickInterceptedException, StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 
 MARKUP = """</script><img src=x onerror="document.title='run'"><b id=made>&amp;'"""
@@ -64,7 +66,17 @@ class Browser:
 
     def click(self, text):
         path = f'//*[self::a or self::button][normalize-space()="{text}" or @aria-label="{text}"]'
-        until(lambda: self.driver.find_elements("xpath", path))[0].click()
+
+        def click():
+            """The page may replace or move the element between the search and the click."""
+            with contextlib.suppress(
+                StaleElementReferenceException, ElementClickInterceptedException
+            ):
+                until(lambda: self.driver.find_elements("xpath", path))[0].click()
+                return True
+            return False
+
+        until(click)
 
     def press(self, *keys):
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()

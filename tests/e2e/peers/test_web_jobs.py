@@ -241,9 +241,8 @@ def test_usage_has_the_commands_rows_its_csv_and_the_most_wasteful_jobs(site, br
     assert any("physics 0.0" in day for day in days)
     browser.sees("GPU-hours were free")
     wasteful = site.server.json("job", "list", flags[0], "--sort=waste")["jobs"]
-    assert column(browser, "Most wasteful jobs") == [
-        job["id"] for job in wasteful if job["idle_gpu_hours"]
-    ]
+    wanted = [job["id"] for job in wasteful if job["idle_gpu_hours"]]
+    assert until(lambda: column(browser, "Most wasteful jobs")) == wanted
 
     saved = download(browser, tmp_path, "usage.csv")
     assert saved == site.server.run("usage", *flags, "--csv").stdout

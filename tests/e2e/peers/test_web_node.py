@@ -11,6 +11,7 @@ import pytest
 from harness import until
 from peers.browser import MARKUP
 from selenium.webdriver import Keys
+from test_repair import repair_at
 
 STEADY = """
 every_gpu:
@@ -418,8 +419,8 @@ gpus:
   - {values: {utilization_ratio: 0.9}, processes: [{name: worker}]}
   - {kernel_driver: amdgpu, values: {fan_speed_ratio: not_supported, fan_speed_rpm: 1234}}
 """)
-    assert "Fan\n1234 rpm" in browser.sees("GPU 2", ".card")
-    assert "slowed by heat" in browser.sees("GPU 0", ".card")
+    assert "GPU 2" in browser.sees("Fan\n1234 rpm", ".card")
+    assert "GPU 0" in browser.sees("slowed by heat", ".card")
     sleeper = node.spawn(["sleep", "1000"])
     node.sim("add-process", "--gpu=0", f"--pid={sleeper.pid}")
     until(lambda: re.search(r"\t>?[1-9]\d* s$", browser.sees(str(sleeper.pid), "tr")))
@@ -430,7 +431,7 @@ gpus:
     node.sim("xid", "48", "--gpu=0")
     until(lambda: "xid_48" in node.codes())
     node.run("repair", "--gpu=0", "--no-wait")
-    shown = browser.sees("Repair: awaiting jobs", ".card:nth-child(1) .repair")
-    assert as_shown(node.api("/v1/repairs")["repairs"][0]["message"]) in shown
+    message = repair_at(node, "awaiting_jobs", "is not free")["message"]
+    assert "Repair: awaiting jobs" in browser.sees(as_shown(message), ".card:nth-child(1) .repair")
     node.run("repair", "cancel", "--gpu=0")
     until(lambda: not browser.texts(".repair"))
