@@ -10,18 +10,11 @@
 namespace gpuward {
 namespace {
 
-// This cause is listed last, so a reason that starts with it has no other cause.
-constexpr std::string_view kOperatorCause = "drained by an operator";
-
 // The reasons that Slurm itself writes begin with these words.
 constexpr auto kSlurmsOwnReasons =
     NameList("Not responding", "Node unexpectedly rebooted", "Kill task failed", "Prolog error",
              "Epilog error", "batch job complete failure", "Duplicate jobid", "gres/",
              "Low RealMemory", "Low socket", "Low CPUs", "Low TmpDisk", "reboot timed out");
-
-std::string WithDetail(std::string_view cause, const std::string& detail) {
-  return fmt::format("{}{}{}", cause, detail.empty() ? "" : ": ", detail);
-}
 
 std::string JoinCauses(const std::vector<std::string>& causes) {
   constexpr std::size_t kMaxLength = 200;
@@ -56,6 +49,10 @@ bool HasUnrepairedGpu(const Node& node) {
 }
 
 }  // namespace
+
+std::string WithDetail(std::string_view cause, const std::string& detail) {
+  return fmt::format("{}{}{}", cause, detail.empty() ? "" : ": ", detail);
+}
 
 bool IsDrainedByAdministrator(const DrainStatus& drain) {
   if (drain.state != SchedulerState::kDrainedByOthers) return false;

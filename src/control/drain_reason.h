@@ -14,6 +14,12 @@ namespace gpuward {
 /// Every reason starts with this prefix, by which gpuward recognises its own drains.
 inline constexpr std::string_view kDrainReasonPrefix = "gpuward: ";
 
+/// This cause is listed last, so a reason that starts with it has no other cause.
+inline constexpr std::string_view kOperatorCause = "drained by an operator";
+
+/// Returns "cause: detail", or the cause alone if the detail is empty.
+std::string WithDetail(std::string_view cause, const std::string& detail);
+
 /// Whether the scheduler has said that it starts no job on the node.
 constexpr bool IsDrainedAtScheduler(const DrainStatus& drain) {
   return drain.state == SchedulerState::kDrainedByGpuward ||
@@ -32,7 +38,7 @@ bool IsOnlyOperatorsDrain(const DrainStatus& drain);
 /// a `threshold`. Returns an empty string if there is no cause.
 std::string DrainReason(const Node& node, std::optional<Health> threshold);
 
-/// Words an operator's drain alone. Returns an empty string if there is none.
+/// Returns the reason for an operator's drain without any other cause, or an empty string.
 std::string OperatorsDrainReason(const DrainStatus& drain);
 
 /// Removes the texts that people and the scheduler have written, which can name users and jobs.

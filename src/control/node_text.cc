@@ -11,10 +11,6 @@
 namespace gpuward {
 namespace {
 
-std::string WithReason(const std::string& what, const std::string& reason) {
-  return reason.empty() ? what : what + ": " + reason;
-}
-
 std::string SchedulerResumeCommand(Scheduler scheduler, std::string_view node) {
   if (scheduler == Scheduler::kKubernetes) return fmt::format("`kubectl uncordon {}`", node);
   if (scheduler == Scheduler::kTorque) return fmt::format("`pbsnodes -c {}`", node);
@@ -28,7 +24,7 @@ bool IsDrained(const DrainStatus& drain) {
 }
 
 std::string DescribeSchedulerDrain(const DrainStatus& drain) {
-  return WithReason(fmt::format("drained in {}", DisplayName(drain.scheduler)),
+  return WithDetail(fmt::format("drained in {}", DisplayName(drain.scheduler)),
                     drain.scheduler_reason);
 }
 
@@ -44,7 +40,7 @@ std::optional<DrainNotice> DrainNoticeOf(const DrainStatus& drain, std::string_v
   std::vector<std::string> causes;
   std::vector<std::string> commands;
   if (drain.by_operator) {
-    causes.push_back(WithReason("drained by an operator", drain.operator_reason));
+    causes.push_back(WithDetail(kOperatorCause, drain.operator_reason));
     commands.push_back(fmt::format("`gpuward nodes resume {}`", node));
   }
   if (drain.state == SchedulerState::kDrainedByOthers) {

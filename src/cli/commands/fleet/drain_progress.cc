@@ -66,8 +66,7 @@ std::string WaitOf(const NodeView& node) {
   if (!node.IsConnected()) return "waiting for the node to connect";
   if (!HasHeard(node)) return "waiting for the node to answer";
   if (AsksScheduler(node) && !IsDrainedAtScheduler(drain)) {
-    return fmt::format("waiting for {}{}{}", DisplayName(drain.scheduler),
-                       drain.problem.empty() ? "" : ": ", drain.problem);
+    return WithDetail(fmt::format("waiting for {}", DisplayName(drain.scheduler)), drain.problem);
   }
   if (AsksScheduler(node) && !drain.has_jobs)
     return "waiting, because " + DescribeUnknownJobs(drain.scheduler);
