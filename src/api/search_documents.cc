@@ -27,21 +27,21 @@ void WriteGroup(JsonWriter& json, const AuditGroup& group) {
 
 }  // namespace
 
-std::string AuditPageJson(const PageHeading& heading, std::span<const AuditGroup> groups) {
+std::string AuditPageJson(const SearchPageInfo& info, std::span<const AuditGroup> groups) {
   const auto is_simulated = [](const AuditGroup& group) { return group.newest.simulated; };
   return JsonObject([&](JsonWriter& json) {
-    json.Field("simulated", heading.simulated || std::ranges::any_of(groups, is_simulated));
-    json.Key("next").TextOrNull(heading.next);
+    json.Field("simulated", info.simulated || std::ranges::any_of(groups, is_simulated));
+    json.Key("next").TextOrNull(info.next);
     json.Key("groups").Objects(groups, [&](const AuditGroup& group) { WriteGroup(json, group); });
   });
 }
 
-std::string DiagPageJson(const PageHeading& heading, std::span<const DiagReport> runs,
+std::string DiagPageJson(const SearchPageInfo& info, std::span<const DiagReport> runs,
                          bool with_reports) {
   const auto is_simulated = [](const DiagReport& run) { return !run.simulation.empty(); };
   return JsonObject([&](JsonWriter& json) {
-    json.Field("simulated", heading.simulated || std::ranges::any_of(runs, is_simulated));
-    json.Key("next").TextOrNull(heading.next);
+    json.Field("simulated", info.simulated || std::ranges::any_of(runs, is_simulated));
+    json.Key("next").TextOrNull(info.next);
     json.Key("runs").Objects(runs, [&](const DiagReport& run) { WriteDiagOverview(json, run); });
     if (with_reports)
       json.Key("reports").Objects(runs, [&](const DiagReport& run) { WriteDiagReport(json, run); });

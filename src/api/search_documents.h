@@ -15,13 +15,13 @@ namespace gpuward::api {
 inline constexpr std::string_view kAuditSearchRoute = "/v1/audit/search";
 inline constexpr std::string_view kDiagSearchRoute = "/v1/diag/search";
 
-struct PageHeading {
+struct SearchPageInfo {
   bool simulated = false;  ///< The fleet has a simulated node.
   std::string next = {};   ///< The value of `before` for the next page, or empty on the last page.
 };
 
-std::string AuditPageJson(const PageHeading& heading, std::span<const AuditGroup> groups);
-std::string DiagPageJson(const PageHeading& heading, std::span<const DiagReport> runs,
+std::string AuditPageJson(const SearchPageInfo& info, std::span<const AuditGroup> groups);
+std::string DiagPageJson(const SearchPageInfo& info, std::span<const DiagReport> runs,
                          bool with_reports);
 
 }  // namespace gpuward::api

@@ -1,5 +1,5 @@
-// Words the parts of an event that depend on its reader, or on the node's present GPUs. These
-// functions do no I/O.
+// Writes the parts of an event's text that depend on its reader, or on the node's present GPUs.
+// These functions do no I/O.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Words a node's state, why it is out of service, and what to do about it. The commands and the
+// Describes a node's state, why it is out of service, and what to do about it. The commands and the
 // API's documents both take these sentences from here. These functions do no I/O.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Words who holds a GPU, for the commands and the web page alike.
+// Names the holders of a GPU, for the commands and the web page alike.
 #pragma once
 
 #include <string>

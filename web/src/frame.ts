@@ -5,7 +5,7 @@ import { type Child, h, update } from "./dom";
 import { timeText } from "./format";
 import { type Polling, type RequestError, poll } from "./http";
 import { FailureBanner } from "./failure_banner";
-import { PlaceKeeper } from "./navigation";
+import { ScrollAndFocusRestorer } from "./navigation";
 import { installTooltips } from "./tooltips";
 import { advice, badge, empty } from "./widgets";
 import { themeButton } from "./theme";
@@ -24,7 +24,7 @@ export class Frame {
   private readonly title = h("h1");
   private readonly links = h("nav");
   private readonly alarm = h("div", { class: "alarm", role: "alert" });
-  private place: PlaceKeeper | undefined;
+  private place: ScrollAndFocusRestorer | undefined;
   private view = new AbortController();
   private mount: (path: string[]) => void = () => undefined;
   private readonly warnings = new Map<HTMLElement, { text: Child; isTotal: boolean }>();
@@ -54,7 +54,7 @@ export class Frame {
 
   route(mount: (path: string[]) => void): void {
     this.mount = mount;
-    this.place = new PlaceKeeper(this.main);
+    this.place = new ScrollAndFocusRestorer(this.main);
     addEventListener("hashchange", () => this.reload());
     this.reload();
   }

@@ -37,7 +37,7 @@ export function forgetAddresses(): void {
 const nameOf = (control: Element): string =>
   control.tagName + (control.getAttribute("name") ?? control.ariaLabel ?? control.textContent);
 
-export class PlaceKeeper {
+export class ScrollAndFocusRestorer {
   private entry: Entry | undefined;
   private path = "";
 

@@ -13,7 +13,7 @@ namespace gpuward::agent {
 /// node has the schedulers' commands too, and a daemon in a container belongs to another node.
 Scheduler FindBatchScheduler(const std::string& proc_root);
 
-/// Returns the directory in which that pbs_mom keeps its jobs, or an empty string.
+/// Returns the directory in which the running pbs_mom keeps its jobs, or an empty string.
 std::string FindTorqueJobsDirectory(const std::string& proc_root);
 
 /// Returns whether pbs_mom has any job, with or without GPUs, or no value if `directory` cannot be

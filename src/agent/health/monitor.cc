@@ -18,7 +18,7 @@ constexpr double kMinWatts = 5;
 const std::string& UuidOf(const GpuHealthRecord& record) { return record.identity.uuid; }
 
 /// Whether a fault hides the GPU, so that the absence of its other findings proves nothing.
-bool IsOutOfSight(const Gpu& gpu) {
+bool IsHiddenByFault(const Gpu& gpu) {
   return gpu.health >= Health::kUnresponsive || (gpu.health == Health::kFailed && !IsUp(gpu));
 }
 
@@ -324,7 +324,7 @@ void HealthMonitor::AddChangeEvents(const Node& node, Gpu& gpu, GpuHealthRecord&
     const bool is_cleared = event.kind == EventKind::kCleared;
     if (is_cleared && how_ended && how_ended.mapped().contains(code))
       event.detail = how_ended.mapped().at(code);
-    if (is_cleared && IsOutOfSight(gpu)) {
+    if (is_cleared && IsHiddenByFault(gpu)) {
       // A repair's finding is no fault, and must not outlast the repair.
       changed_ = changed_ || IsRepairFinding(code);
       if (IsRepairFinding(code)) continue;

@@ -24,7 +24,7 @@ constexpr std::size_t kMaxTextBytes = 1000;
 
 }  // namespace
 
-/// The part that blocks.
+/// Makes the blocking requests to the agent and to the API server, on a background thread.
 class DrainReconciler::Steps {
  public:
   struct Outcome {
@@ -56,7 +56,8 @@ class DrainReconciler::Steps {
     }
     if (!node) return {kReportInterval, problem_};
     if (const std::optional<NodePatch> patch = NextPatch(node_name_, *node, *wanted); !patch) {
-      // The agent gives no answer to a report that has just changed, which a refusal causes.
+      // A refused patch changes the report, and the agent's first answer to a changed report is
+      // empty. Such an answer therefore does not show that the problem has ended.
       if (wanted->cordon || SinceBoot() > retry_at_ + kMaxRetryDelay) problem_.clear();
     } else if (SinceBoot() >= retry_at_) {
       Apply(*patch);

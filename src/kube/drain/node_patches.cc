@@ -72,7 +72,8 @@ std::optional<NodePatch> NextPatch(const std::string& name, const WatchedNode& n
       CordonStateOf(node) == SchedulerState::kDrainedByOthers
           ? std::nullopt
           : ChangeFor(node.is_cordoned, node.cordon_reason, wanted.cordon);
-  // One is set before the other is lifted, so that no pod gets in between the two.
+  // If a cordon replaces the taint or the reverse, the new one is set first, so that the node stays
+  // drained throughout.
   if (taint && (!taint->empty() || !cordon)) return TaintPatch(node, *taint);
   if (cordon) return CordonPatch(name, node, *cordon);
   return std::nullopt;

@@ -1,4 +1,4 @@
-// Words the requests that set and lift gpuward's own cordon and taint. Each request has the node's
+// Builds the requests that set and lift gpuward's own cordon and taint. Each request has the node's
 // resource version, so the API server refuses it if anybody has changed the node in the meantime.
 // These are pure functions.
 #pragma once

@@ -24,7 +24,7 @@ struct SearchedTable {
 };
 
 /// Returns the name of the one node that is wanted, which the database can look up by itself.
-std::string OnlyNodeOf(const Search& search) {
+std::string OnlyNodeOf(const SearchFilters& search) {
   const std::optional<HostList>& nodes = search.nodes;
   return nodes && nodes->Names().size() == 1 && nodes->Globs().empty() ? nodes->Names().front()
                                                                        : "";
@@ -33,7 +33,7 @@ std::string OnlyNodeOf(const Search& search) {
 /// Offers the records of the wanted nodes to `take`, until it returns false for a record that
 /// belongs on the next page. Returns the position from which that page starts.
 Result<std::optional<SearchPosition>> Scan(
-    store::SqlConnection& sql, const SearchedTable& table, const Search& search,
+    store::SqlConnection& sql, const SearchedTable& table, const SearchFilters& search,
     const std::function<bool(const std::string& node, std::string_view record)>& take) {
   const std::string only_node = OnlyNodeOf(search);
   const std::string statement = fmt::format(

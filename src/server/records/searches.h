@@ -27,7 +27,7 @@ struct SearchPosition {
 };
 
 /// The filters that both searches have. An empty filter admits everything.
-struct Search {
+struct SearchFilters {
   WallTime from = {};
   SearchPosition before = {};  ///< Only the rows that are older than this are read.
   std::optional<HostList> nodes = {};
@@ -43,7 +43,7 @@ struct SearchPage {
 };
 
 struct AuditSearch {
-  Search common;
+  SearchFilters common;
   std::string who = {};  ///< A part of the sender's name, in lower case.
   std::optional<Action> action = {};
   std::optional<Outcome> outcome = {};
@@ -54,7 +54,7 @@ struct AuditSearch {
 Result<SearchPage<AuditGroup>> SearchAudit(store::SqlConnection& sql, const AuditSearch& search);
 
 struct DiagSearch {
-  Search common;
+  SearchFilters common;
   std::optional<Verdict> verdict = {};
 };
 

@@ -22,15 +22,15 @@ Result<std::optional<Enum>> OptionalChoice(const ServerRequest& request, std::st
   return TRY(api::ParseChoice<Enum>(name, *word));
 }
 
-Result<Search> ReadSearch(const ServerRequest& request) {
+Result<SearchFilters> ReadSearch(const ServerRequest& request) {
   const api::RequestParameters& parameters = request.parameters;
   const auto [from, to] = TRY(parameters.Period(std::nullopt));
   const auto limit = TRY(parameters.Integer("limit", 1, kMaxItemsInPage));
-  Search search{.from = from,
-                .before = {Milliseconds(to) + 1},
-                .nodes = TRY(request.Hosts()),
-                .id = parameters.Text("id").value_or(""),
-                .limit = static_cast<std::size_t>(limit.value_or(kDefaultItemsInPage))};
+  SearchFilters search{.from = from,
+                       .before = {Milliseconds(to) + 1},
+                       .nodes = TRY(request.Hosts()),
+                       .id = parameters.Text("id").value_or(""),
+                       .limit = static_cast<std::size_t>(limit.value_or(kDefaultItemsInPage))};
   if (!search.id.empty() && !api::IsCommandId(search.id))
     return api::BadParameter("id", Quoted(search.id) + " is not a valid ID for a command or a run");
   if (const auto entry =
@@ -50,8 +50,8 @@ Result<Search> ReadSearch(const ServerRequest& request) {
   return search;
 }
 
-api::PageHeading HeadingOf(const ServerRequest& request,
-                           const std::optional<SearchPosition>& next) {
+api::SearchPageInfo PageInfoOf(const ServerRequest& request,
+                               const std::optional<SearchPosition>& next) {
   const auto is_simulated = [](const auto& named) {
     return named.second->status.summary.simulated;
   };
@@ -71,8 +71,8 @@ AsyncResponse AuditPage(const ServerRequest& request) {
       [search](FleetStore& records) { return SearchAudit(records.Sql(), search); });
   SearchPage<AuditGroup> page = co_await Try(std::move(found));
   co_return co_await request.services.background.Run(
-      [heading = HeadingOf(request, page.next), groups = std::move(page.items)] {
-        return api::JsonResponse(api::AuditPageJson(heading, groups));
+      [info = PageInfoOf(request, page.next), groups = std::move(page.items)] {
+        return api::JsonResponse(api::AuditPageJson(info, groups));
       });
 }
 
@@ -84,10 +84,10 @@ AsyncResponse DiagPage(const ServerRequest& request) {
   auto found = co_await records.Report(
       [search](store::SqlConnection& sql) { return SearchDiagRuns(sql, search); });
   SearchPage<DiagReport> page = co_await Try(std::move(found));
-  co_return co_await request.services.background.Run([heading = HeadingOf(request, page.next),
+  co_return co_await request.services.background.Run([info = PageInfoOf(request, page.next),
                                                       runs = std::move(page.items),
                                                       with_reports = !search.common.id.empty()] {
-    return api::JsonResponse(api::DiagPageJson(heading, runs, with_reports));
+    return api::JsonResponse(api::DiagPageJson(info, runs, with_reports));
   });
 }
 

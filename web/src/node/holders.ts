@@ -16,7 +16,7 @@ export function idleTime({ idle_seconds, idle_is_lower_bound }: Idle): string | 
   return `${idle_is_lower_bound ? ">" : ""}${duration(Math.floor(idle_seconds))}`;
 }
 
-/** A holder has been idle for as long as the process of its that worked last. */
+/** A holder's idle time is the shortest idle time of its processes. */
 function activity(processes: Idle[]): string | null {
   if (processes.some((process) => idleTime(process) === "busy")) return "busy";
   // An unknown time sorts first, because that process may be working.

@@ -18,7 +18,7 @@ export interface NodeSource {
   base: string[];
   /** The links that lead away from the node. */
   links: NavLink[];
-  /** A server has its own ways to a node's jobs and processes. */
+  /** The server's page gets a node's jobs and processes from other routes than the agent's page. */
   remote?: { showJobs: (id?: string) => void; processes: () => HTMLElement };
 }
 
