@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,8 +32,8 @@ struct FilterRules {
 };
 
 /// Another exporter whose metric names `/metrics` can also serve.
-enum class Dialect { kDcgm, kXpum };
-constexpr auto EnumNamesOf(Dialect) { return NameList("dcgm", "xpum"); }
+enum class Dialect { kDcgm, kXpum, kXpum2, kAmd };
+constexpr auto EnumNamesOf(Dialect) { return NameList("dcgm", "xpum", "xpum2", "amd"); }
 
 /// Whether a user may see the processes and jobs of all users, or only their own.
 enum class Privacy { kAll, kOwn };
@@ -114,6 +115,8 @@ struct NotifyTarget {
   bool operator==(const NotifyTarget&) const = default;
 };
 
+struct OtlpSettings;
+
 /// The settings that can differ between the nodes that share one config file. An entry under
 /// `nodes` can override each of them.
 struct NodePolicy {
@@ -123,6 +126,8 @@ struct NodePolicy {
   KubePolicy kube;
   CollectorSet disabled;  ///< The groups of metrics that are not read.
   std::vector<Dialect> dialects;
+  std::optional<std::string> amd_prefix;     ///< What the names of the `amd` dialect start with.
+  std::shared_ptr<const OtlpSettings> otlp;  ///< Null unless the agent pushes over OTLP.
   std::optional<Privacy> privacy;  ///< Use `EffectivePrivacy`, which supplies the default.
   HealthPolicy health;
   ControlPolicy control;

@@ -6,7 +6,7 @@ gpuward_library(library SOURCES client.cc loader.cc reachability.cc snapshot_vie
 target_compile_options(library PRIVATE -fno-exceptions)
 target_compile_definitions(library PRIVATE GPUWARD_VERSION="${PROJECT_VERSION}")
 target_include_directories(library PUBLIC include)
-target_include_directories(library SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(library SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 add_dependencies(library schemas)
 
 gpuward_plain_library(libgpuward EXPORTS exports.map SOURCES $<TARGET_OBJECTS:library>)

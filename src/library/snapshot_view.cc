@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "snapshot_generated.h"
+#include "library/stored_tables.h"
 #include "wire/snapshot/codec.h"
 
 namespace gpuward::library {
@@ -21,6 +21,7 @@ using AttributeTables = Tables<fb::Attribute>;
 
 /// Extends the public struct with what `gpuward_read` and `gpuward_text` need.
 struct IndexedDevice : gpuward_device {
+  const fb::Sample* sample;
   const fb::Readings* readings;
   const AttributeTables* attributes;
   const fb::Driver* driver;
@@ -29,6 +30,10 @@ struct IndexedDevice : gpuward_device {
   std::array<std::uint8_t, kMetricCount> slots;
 };
 static_assert(kMetricCount <= 256, "a slot must hold any position");
+
+struct IndexedProcess : gpuward_process {
+  const fb::Process* stored;
+};
 
 const char* CString(const flatbuffers::String* text) { return text ? text->c_str() : ""; }
 
@@ -129,6 +134,7 @@ class SnapshotIndexer {
     const bool current = view_.status != GPUWARD_STALE;
     if (const auto mode = sample.compute_mode())
       gpu.compute_mode = NameOfCode(current ? *mode : UINT8_MAX, ComputeMode::kUnknown);
+    gpu.sample = &sample;
     gpu.attributes = sample.attributes();
     const VendorTraits traits = TraitsOf(access.vendor);
     if (!traits.uses_nvml)
@@ -145,9 +151,9 @@ class SnapshotIndexer {
         ReadMetric(gpu, std::to_underlying(Metric::kPartitioningEnabled)).value == 1;
     if (!current) return;
 
-    const auto processes = view_.arena.Make<gpuward_process>(
-        view_.has_processes != 0 ? SizeOf(sample.processes()) : 0);
-    for (flatbuffers::uoffset_t i = 0; gpuward_process & process : processes)
+    const auto processes =
+        view_.arena.Make<IndexedProcess>(view_.has_processes != 0 ? SizeOf(sample.processes()) : 0);
+    for (flatbuffers::uoffset_t i = 0; IndexedProcess & process : processes)
       process = Describe(*sample.processes()->Get(i++), gpu, partitions);
     gpu.processes = PointersTo<gpuward_process>(processes, gpu.process_count);
     AddMemorySamples(gpu, "", sample);
@@ -184,16 +190,14 @@ class SnapshotIndexer {
     }
   }
 
-  static gpuward_process Describe(const fb::Process& process, const IndexedDevice& gpu,
-                                  std::span<const IndexedDevice> partitions) {
+  static IndexedProcess Describe(const fb::Process& process, const IndexedDevice& gpu,
+                                 std::span<const IndexedDevice> partitions) {
     const auto on = std::ranges::find(
         partitions, std::string_view(CString(process.partition_uuid())), &IndexedDevice::uuid);
-    return {process.pid(),
-            process.contexts(),
-            CString(process.name()),
-            on == partitions.end() ? &gpu : &*on,
-            process.memory_used_bytes().value_or(NAN),
-            process.utilization_ratio().value_or(NAN)};
+    return {{process.pid(), process.contexts(), CString(process.name()),
+             on == partitions.end() ? &gpu : &*on, process.memory_used_bytes().value_or(NAN),
+             process.utilization_ratio().value_or(NAN)},
+            &process};
   }
 
   void AddMemorySamples(IndexedDevice& device, std::string_view partition_uuid,
@@ -245,6 +249,35 @@ class SnapshotIndexer {
   std::span<DeviceVisibility> accesses_;
   std::size_t next_ = 0;
 };
+
+/// Returns NaN if the list is too short. The number is copied, because the verifier does not check
+/// alignment.
+double NumberAt(const flatbuffers::Vector<double>* numbers, std::size_t position) {
+  double number = NAN;
+  if (position < SizeOf(numbers))
+    std::memcpy(&number, numbers->Data() + position * sizeof number, sizeof number);
+  return number;
+}
+
+/// Returns the reading with this ID. `slot` is the position of its value, if it has a value.
+gpuward_reading ReadStored(const IndexedDevice& device, const fb::Readings* readings,
+                           std::size_t id, std::size_t slot) {
+  constexpr std::array kByReason{GPUWARD_NOT_SUPPORTED, GPUWARD_NOT_PERMITTED, GPUWARD_DISABLED,
+                                 GPUWARD_SUSPENDED,     GPUWARD_STALE,         GPUWARD_ERROR};
+  static_assert(kByReason.size() == kEnumNames<Missing>.size());
+  const std::int64_t now = NanosecondsSinceBoot();
+  const auto absent = [&](gpuward_status why) {
+    return gpuward_reading{why, NAN, Seconds(now) - device.read_at};
+  };
+  if (readings == nullptr || id >= SizeOf(readings->missing()))
+    return absent(GPUWARD_NOT_SUPPORTED);
+  if (const std::size_t code = readings->missing()->Data()[id]; code != 0)
+    return absent(kByReason[std::min(code, kByReason.size()) - 1]);
+  if (now > device.expires_at) return absent(GPUWARD_STALE);
+  const double value = NumberAt(readings->values(), slot);
+  if (!std::isfinite(value)) return absent(GPUWARD_ERROR);
+  return {GPUWARD_OK, value, Seconds(now) - device.read_at};
+}
 
 gpuward_status StatusOf(const fb::Snapshot& root, std::string_view boot_id) {
   if (root.format_version() > wire::kFormatVersion) return GPUWARD_TOO_NEW;
@@ -300,28 +333,51 @@ void IndexSnapshot(SnapshotView& view, std::span<const std::uint8_t> bytes,
 }
 
 gpuward_reading ReadMetric(const gpuward_device& device, int metric) {
-  constexpr std::array kByReason{GPUWARD_NOT_SUPPORTED, GPUWARD_NOT_PERMITTED, GPUWARD_DISABLED,
-                                 GPUWARD_SUSPENDED,     GPUWARD_STALE,         GPUWARD_ERROR};
-  static_assert(kByReason.size() == kEnumNames<Missing>.size());
   const auto& indexed = static_cast<const IndexedDevice&>(device);
-  const std::int64_t now = NanosecondsSinceBoot();
-  const auto absent = [&](gpuward_status why) {
-    return gpuward_reading{why, NAN, Seconds(now) - device.read_at};
-  };
   const auto id = static_cast<std::size_t>(metric);
-  if (indexed.readings == nullptr ||
-      id >= std::min(kMetricCount, SizeOf(indexed.readings->missing())))
-    return absent(GPUWARD_NOT_SUPPORTED);
-  if (const std::size_t code = indexed.readings->missing()->Data()[id]; code != 0)
-    return absent(kByReason[std::min(code, kByReason.size()) - 1]);
-  if (now > indexed.expires_at) return absent(GPUWARD_STALE);
+  return id < kMetricCount ? ReadStored(indexed, indexed.readings, id, indexed.slots[id])
+                           : ReadStored(indexed, nullptr, 0, 0);
+}
 
-  const auto& values = *indexed.readings->values();
-  double value = NAN;  // The value is copied, because the verifier does not check alignment.
-  if (indexed.slots[id] < values.size())
-    std::memcpy(&value, values.Data() + indexed.slots[id] * sizeof value, sizeof value);
-  if (!std::isfinite(value)) return absent(GPUWARD_ERROR);
-  return {GPUWARD_OK, value, Seconds(now) - device.read_at};
+const fb::Sample* StoredSample(const gpuward_device& device) {
+  return static_cast<const IndexedDevice&>(device).sample;
+}
+
+const fb::NvidiaDetails* StoredNvidiaDetails(const gpuward_device& device) {
+  const fb::Sample* sample = StoredSample(device);
+  return sample ? sample->nvidia() : nullptr;
+}
+
+const fb::Process& StoredProcess(const gpuward_process& process) {
+  return *static_cast<const IndexedProcess&>(process).stored;
+}
+
+gpuward_reading ReadProperty(const gpuward_device& device, Property property) {
+  const auto& indexed = static_cast<const IndexedDevice&>(device);
+  const fb::NvidiaDetails* details = StoredNvidiaDetails(device);
+  const fb::Readings* properties = details ? details->properties() : nullptr;
+  const std::size_t id = std::to_underlying(property);
+  if (properties == nullptr || properties->values() == nullptr ||
+      id >= SizeOf(properties->missing()))
+    return ReadStored(indexed, nullptr, 0, 0);
+  const std::uint8_t* missing = properties->missing()->Data();
+  return ReadStored(indexed, properties, id, std::count(missing, missing + id, 0));
+}
+
+std::optional<double> ReadPortCounter(const gpuward_device& device, unsigned port,
+                                      PortCounter counter) {
+  const fb::NvidiaDetails* details = StoredNvidiaDetails(device);
+  if (details == nullptr ||
+      NanosecondsSinceBoot() > static_cast<const IndexedDevice&>(device).expires_at)
+    return std::nullopt;
+  double value = NAN;
+  ForEach(details->port_counts(), [&](const fb::PortCounts& counts) {
+    if (counts.counter() != std::to_underlying(counter) || counts.ports() == nullptr) return;
+    const auto found = std::find(counts.ports()->begin(), counts.ports()->end(), port);
+    if (found != counts.ports()->end())
+      value = NumberAt(counts.values(), found - counts.ports()->begin());
+  });
+  return std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 const char* ReadTextProperty(const gpuward_device& device, std::string_view key) {

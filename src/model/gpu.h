@@ -10,6 +10,7 @@
 
 #include "base/enum_names.h"
 #include "model/check_state.h"
+#include "model/nvidia_details.h"
 #include "model/reading.h"
 #include "model/vendor.h"
 
@@ -150,6 +151,10 @@ struct Process {
   std::optional<double> cpu_cores = {};  ///< How many CPUs the process has kept busy lately.
   /// The time since boot of the last sample in which the process was seen to work on the device.
   std::optional<std::chrono::nanoseconds> worked_at = {};
+  // The process's shares of the time of an NVIDIA GPU's memory, encoder and decoder.
+  std::optional<double> memory_busy_ratio = {};
+  std::optional<double> encoder_ratio = {};
+  std::optional<double> decoder_ratio = {};
 
   bool operator==(const Process&) const = default;
 };
@@ -243,12 +248,13 @@ struct PciePath {
 struct Link {
   bool to_switch = false;
   std::string remote_pci_address = {};
-  // The remaining members are set only for an Xe Link.
+  // These five members are set only for an Xe Link.
   int tile = 0;
   int remote_tile = 0;
   int lanes = 0;
   std::optional<double> sent_bytes = {};
   std::optional<double> tx_bytes_per_second = {};
+  int port = 0;  ///< The number of an NVLink's port.
 
   bool operator==(const Link&) const = default;
 };
@@ -279,6 +285,7 @@ struct Sample {
   // These two members come from the fast polling since the previous round.
   std::vector<MemorySample> memory_samples = {};
   std::optional<double> mean_utilization = {};
+  std::optional<NvidiaDetails> nvidia = {};
 
   bool operator==(const Sample&) const = default;
 };

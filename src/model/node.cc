@@ -16,6 +16,13 @@ void DropReadings(Sample& sample, Missing reason) {
   for (Tile& tile : sample.tiles) tile.readings.Drop(reason);
   for (Link& link : sample.topology.links)
     link.sent_bytes = link.tx_bytes_per_second = std::nullopt;
+  if (sample.nvidia) {
+    for (const Property property : kAllValues<Property>) {
+      if (Reading& reading = sample.nvidia->properties[property]) reading = Absent(reason);
+    }
+    sample.nvidia->location_errors.clear();
+    sample.nvidia->port_counts.clear();
+  }
   sample.processes.clear();
   sample.engines.clear();
   sample.notes.clear();

@@ -35,6 +35,7 @@ struct SchemaFormat {
                                                               Missing::kError,
                                                               OwnerKind::kOther,
                                                               PcieDistance::kUnknown,
+                                                              PortCounter::kUnknown,
                                                               SnapshotOrigin::kAgent,
                                                               Vendor{},
                                                               ProcessVisibility::kNone,
@@ -56,16 +57,17 @@ template <>
 inline constexpr std::tuple kFields<StoredReadings, SchemaFormat>{&StoredReadings::values,
                                                                   &StoredReadings::missing};
 
-template <>
-struct StoredShape<Readings> {
+/// Stores a `Set` that has a reading for each of the first `kCount` values of `Id`.
+template <typename Set, typename Id, std::size_t kCount>
+struct ReadingsShape {
   using Stored = StoredReadings;
 
-  static Stored ToStored(const Readings& readings) {
-    std::vector<double> values(kMetricCount);
-    std::vector<std::uint8_t> missing(kMetricCount);
+  static Stored ToStored(const Set& readings) {
+    std::vector<double> values(kCount);
+    std::vector<std::uint8_t> missing(kCount);
     std::size_t count = 0;
-    for (std::size_t id = 0; id < kMetricCount; ++id) {
-      const Reading& reading = readings[static_cast<Metric>(id)];
+    for (std::size_t id = 0; id < kCount; ++id) {
+      const Reading& reading = readings[static_cast<Id>(id)];
       if (reading) values[count++] = *reading;
       missing[id] = reading ? 0 : ToNumber(reading.error()) + 1;
     }
@@ -73,18 +75,23 @@ struct StoredShape<Readings> {
     return {std::move(values), std::move(missing)};
   }
 
-  static void FromStored(const Stored& stored, Readings& readings) {
+  static void FromStored(const Stored& stored, Set& readings) {
     if (!stored.values || !stored.missing) return;
-    const std::size_t known = std::min(kMetricCount, stored.missing->size());
+    const std::size_t known = std::min(kCount, stored.missing->size());
     for (std::size_t id = 0, next = 0; id < known; ++id) {
       const std::uint8_t code = (*stored.missing)[id];
       const double value =
           code == 0 && next < stored.values->size() ? (*stored.values)[next++] : NAN;
       Missing reason{};
       FromNumber<SchemaFormat>(static_cast<std::uint8_t>(code - 1), reason);
-      readings[static_cast<Metric>(id)] = std::isfinite(value) ? value : Absent(reason);
+      readings[static_cast<Id>(id)] = std::isfinite(value) ? value : Absent(reason);
     }
   }
+};
+template <>
+struct StoredShape<Readings> : ReadingsShape<Readings, Metric, kMetricCount> {};
+template <>
+struct StoredShape<Properties> : ReadingsShape<Properties, Property, kEnumNames<Property>.size()> {
 };
 
 /// The table `Note`. Its metric IDs may include those of a later release.
@@ -133,7 +140,10 @@ inline constexpr std::tuple kFields<Process, SchemaFormat>{&Process::pid,
                                                            &Process::owners,
                                                            &Process::idle_since,
                                                            &Process::cpu_cores,
-                                                           &Process::worked_at};
+                                                           &Process::worked_at,
+                                                           &Process::memory_busy_ratio,
+                                                           &Process::encoder_ratio,
+                                                           &Process::decoder_ratio};
 template <>
 inline constexpr std::tuple kFields<MemorySample, SchemaFormat>{
     &MemorySample::at, &MemorySample::partition_uuid, &MemorySample::memory_used_bytes,
@@ -147,8 +157,8 @@ inline constexpr std::tuple kFields<Partition, SchemaFormat>{
     &Partition::attributes};
 template <>
 inline constexpr std::tuple kFields<Link, SchemaFormat>{
-    &Link::to_switch,  &Link::remote_pci_address, &Link::tile, &Link::remote_tile, &Link::lanes,
-    &Link::sent_bytes, &Link::tx_bytes_per_second};
+    &Link::to_switch,  &Link::remote_pci_address,  &Link::tile, &Link::remote_tile, &Link::lanes,
+    &Link::sent_bytes, &Link::tx_bytes_per_second, &Link::port};
 template <>
 inline constexpr std::tuple kFields<PciePath, SchemaFormat>{&PciePath::peer_uuid,
                                                             &PciePath::distance};
@@ -157,6 +167,25 @@ inline constexpr std::tuple kFields<Tile, SchemaFormat>{&Tile::readings};
 template <>
 inline constexpr std::tuple kFields<Engine, SchemaFormat>{
     &Engine::kind, &Engine::instance, &Engine::tile, &Engine::utilization_ratio};
+template <>
+inline constexpr std::tuple kFields<ClockRun, SchemaFormat>{&ClockRun::memory, &ClockRun::highest,
+                                                            &ClockRun::step, &ClockRun::count};
+template <>
+inline constexpr std::tuple kFields<RetiredPage, SchemaFormat>{
+    &RetiredPage::address, &RetiredPage::unix_seconds, &RetiredPage::uncorrected};
+template <>
+inline constexpr std::tuple kFields<LocationErrors, SchemaFormat>{
+    &LocationErrors::location, &LocationErrors::corrected_volatile,
+    &LocationErrors::corrected_aggregate, &LocationErrors::uncorrected_volatile,
+    &LocationErrors::uncorrected_aggregate};
+template <>
+inline constexpr std::tuple kFields<PortCounts, SchemaFormat>{
+    &PortCounts::counter, &PortCounts::ports, &PortCounts::values};
+template <>
+inline constexpr std::tuple kFields<NvidiaDetails, SchemaFormat>{
+    &NvidiaDetails::properties,    &NvidiaDetails::supported_clocks,
+    &NvidiaDetails::retired_pages, &NvidiaDetails::location_errors,
+    &NvidiaDetails::ports,         &NvidiaDetails::port_counts};
 template <>
 inline constexpr std::tuple kFields<Sample, SchemaFormat>{
     &Sample::read_at,
@@ -174,7 +203,8 @@ inline constexpr std::tuple kFields<Sample, SchemaFormat>{
     &Sample::notes,
     &Sample::suspended,
     &Sample::memory_samples,
-    &Sample::mean_utilization};
+    &Sample::mean_utilization,
+    &Sample::nvidia};
 template <>
 inline constexpr std::tuple kFields<HealthReason, SchemaFormat>{
     &HealthReason::code, &HealthReason::message, &HealthReason::action, &HealthReason::since,

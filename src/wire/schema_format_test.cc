@@ -63,14 +63,15 @@ void ExpectSame(const std::string& root, const T& value, Decoder decode, const s
 
 // Within a table, no two fields of one type have the same value, so a swap cannot go unnoticed.
 Process SomeProcess() {
-  return {1,   2, "a", 3, 4, "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}},
-          7ns, 8, 6ns};
+  return {1,   2, "a", 3, 4,  "b", 5, "c", 6ns, {{OwnerKind::kPod, "d", "e", "f", "g", "h"}},
+          7ns, 8, 6ns, 9, 10, 11};
 }
 std::string ProcessJson() {
   return R"({pid: 1, contexts: 2, partition_uuid: "a", memory_used_bytes: 3,
     utilization_ratio: 4, name: "b", uid: 5, user: "c", started_at_ns: 6, owners: [{kind: 2,
     id: "d", pod_namespace: "e", pod_name: "f", container_name: "g", container_id: "h"}],
-    idle_since_ns: 7, cpu_cores: 8, worked_at_ns: 6})";
+    idle_since_ns: 7, cpu_cores: 8, worked_at_ns: 6, memory_busy_ratio: 9, encoder_ratio: 10,
+    decoder_ratio: 11})";
 }
 
 HealthReason SomeReason() { return {"a", "b", "c", WallTime(1ns), Health::kOk}; }
@@ -81,6 +82,27 @@ std::string ReasonJson() {
 Identity SomeIdentity() { return {"a", "b", "c", "d", 1}; }
 std::string IdentityJson() {
   return R"({uuid: "a", name: "b", pci_address: "c", pci_id: "d", minor_number: 1})";
+}
+
+NvidiaDetails SomeDetails() {
+  Properties properties;
+  properties[Property{0}] = 9;
+  return {properties,
+          {{1, 2, 3, 4}},
+          {{1, 2, true}},
+          {{1, 2, 3, 4, 5}},
+          {1},
+          {{PortCounter::kSentBytes, {2}, {3}}}};
+}
+std::string DetailsJson() {
+  std::vector<int> missing(kEnumNames<Property>.size(), 1);
+  missing[0] = 0;
+  return fmt::format("{{properties: {{values: [9], missing: [{}]}},", fmt::join(missing, ",")) +
+         R"(supported_clocks: [{memory: 1, highest: 2, step: 3, count: 4}],
+    retired_pages: [{address: 1, unix_seconds: 2, uncorrected: true}],
+    location_errors: [{location: 1, corrected_volatile: 2, corrected_aggregate: 3,
+                       uncorrected_volatile: 4, uncorrected_aggregate: 5}],
+    ports: [1], port_counts: [{counter: 1, ports: [2], values: [3]}]})";
 }
 
 TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
@@ -96,13 +118,14 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                       {{"a", "b", 1, 2, readings, Allocation::kShared, 3, 4, {{"c", "d"}}}},
                       {SomeProcess()},
                       {{"e", "f"}},
-                      {2, "g", {{true, "h", 2, 3, 4, 5, 6}}, {{"i", PcieDistance::kBoard}}},
+                      {2, "g", {{true, "h", 2, 3, 4, 5, 6, 7}}, {{"i", PcieDistance::kBoard}}},
                       {{readings}},
                       {{EngineKind::kCopy, 2, 3, 4}},
                       {{{Metric{1}}, "j"}},
                       true,
                       {{1ns, "k", 2, {SomeProcess()}}},
-                      3};
+                      3,
+                      SomeDetails()};
   const Gpu gpu{Vendor{1},
                 3,
                 4,
@@ -160,7 +183,7 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
         sample: {read_at_ns: 1, compute_mode: 3, numa_node: 2, cpus: "g", suspended: true,
           mean_utilization: 3, attributes: [{key: "e", value: "f"}],
           links: [{to_switch: true, remote_pci_address: "h", tile: 2, remote_tile: 3, lanes: 4,
-                   sent_bytes: 5, tx_bytes_per_second: 6}],
+                   sent_bytes: 5, tx_bytes_per_second: 6, port: 7}],
           paths: [{peer_uuid: "i", distance: 1}], notes: [{metrics: [1], text: "j"}],
           engines: [{kind: 1, instance: 2, tile: 3, utilization_ratio: 4}],
           partitions: [{uuid: "a", profile: "b", gpu_instance: 1, compute_instance: 2,
@@ -168,8 +191,9 @@ TEST(SchemaFormat, ASnapshotHasTheFieldsOfItsSchema) {
                         attributes: [{key: "c", value: "d"}], readings: )" +
                  readings_json + R"(}],
           glimpses: [{at_ns: 1, partition_uuid: "k", memory_used_bytes: 2, processes: [)" +
-                 ProcessJson() + "]}], processes: [" + ProcessJson() + "], tiles: [{readings: " +
-                 readings_json + "}], readings: " + readings_json + "}}]}");
+                 ProcessJson() + "]}], processes: [" + ProcessJson() +
+                 "], tiles: [{readings: " + readings_json + "}], readings: " + readings_json +
+                 ", nvidia: " + DetailsJson() + "}}]}");
 }
 
 TEST(SchemaFormat, AnAbsentFieldHasTheSchemasDefaultAndNotTheStructs) {

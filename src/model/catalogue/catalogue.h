@@ -105,6 +105,19 @@ struct XpumName {
   double scale = 1;
 };
 
+struct FixedLabel {
+  std::string_view name = {};
+  std::string_view value = {};
+};
+
+/// How a metric appears among another system's metrics. Several metrics can have the same name
+/// there, and their labels then distinguish them.
+struct DialectName {
+  std::string_view name = {};
+  std::array<FixedLabel, 2> labels = {};  ///< A label without a name is not used.
+  double scale = 1;                       ///< The factor that converts gpuward's unit.
+};
+
 /// The library or kernel driver through which a GPU is read. An Intel GPU can have two: its kernel
 /// driver, and Level Zero's Sysman API.
 enum class DriverInterface { kNvml, kAmdgpu, kI915, kXe, kSysman };
@@ -167,6 +180,9 @@ struct MetricInfo {
   std::string_view sysman = {};
   DcgmName dcgm = {};
   XpumName xpum = {};
+  DialectName otel = {};   ///< The name in OpenTelemetry's semantic conventions.
+  DialectName xpum2 = {};  ///< The name that XPU Manager 2 has in Prometheus.
+  DialectName amd = {};    ///< The name in AMD's device-metrics-exporter, without its prefix.
 };
 
 std::span<const MetricInfo, kMetricCount> Catalogue();
@@ -175,8 +191,8 @@ inline const MetricInfo& InfoOf(Metric metric) {
   return Catalogue()[static_cast<std::size_t>(metric)];
 }
 
-/// Finds a metric by its key, or by its Prometheus, DCGM or XPU Manager name. Returns null if no
-/// metric has the name.
+/// Finds a metric by its key, by its Prometheus name, or by its name in another system. Returns
+/// null if no metric has the name.
 const MetricInfo* FindMetric(std::string_view name);
 
 /// Returns the unit that the key ends in, or an empty string for counts, codes and 0/1 flags.

@@ -158,8 +158,37 @@ enum class Metric : std::uint16_t {
   kPcieSlotLanes,
   kLinkSpeed,
   kPciePathSpeed,
+  kJpegUtilization,
+  kOpticalFlowUtilization,
+  kEncoderSessions,
+  kEncoderFrameRate,
+  kEncoderLatency,
+  kTemperatureMargin,
+  kMemoryPower,
+  kModulePower,
+  kInstantModulePower,
+  kThrottledSoftwareThermal,
+  kThrottledHardwareThermal,
+  kThrottledPowerBrake,
+  kPendingEccEnabled,
+  kPendingPartitioningEnabled,
+  kSramParityVolatile,
+  kSramParityAggregate,
+  kSramSecDedVolatile,
+  kSramSecDedAggregate,
+  kSramL2Errors,
+  kSramSmErrors,
+  kSramPcieErrors,
+  kSramMicrocontrollerErrors,
+  kSramOtherErrors,
+  kUnusedRemapBanks,
+  kHighRemapBanks,
+  kPartialRemapBanks,
+  kLowRemapBanks,
+  kPcieReplayRollovers,
 };
 
-inline constexpr std::size_t kMetricCount = static_cast<std::size_t>(Metric::kPciePathSpeed) + 1;
+inline constexpr std::size_t kMetricCount =
+    static_cast<std::size_t>(Metric::kPcieReplayRollovers) + 1;
 
 }  // namespace gpuward
