@@ -81,6 +81,21 @@ SAME_TYPE(SramErrors, nvmlEccSramErrorStatus_v1_t);
 SAME_TYPE(RepairStatus, nvmlRepairStatus_v1_t);
 SAME_TYPE(UnrepairableMemory, nvmlUnrepairableMemoryStatus_v1_t);
 SAME_TYPE(SpareRowHistogram, nvmlRowRemapperHistogramValues_t);
+SAME_TYPE(PciInfoExt, nvmlPciInfoExt_v1_t);
+SAME_TYPE(MarginTemperature, nvmlMarginTemperature_v1_t);
+SAME_TYPE(PlatformInfo, nvmlPlatformInfo_v2_t);
+SAME_TYPE(ChipId, nvmlPdi_v1_t);
+SAME_TYPE(CaptureStats, nvmlFBCStats_t);
+SAME_TYPE(AddressingMode, nvmlDeviceAddressingMode_v1_t);
+SAME_TYPE(C2cMode, nvmlC2cModeInfo_v1_t);
+SAME_TYPE(ConfidentialComputing, nvmlConfComputeSystemState_t);
+SAME_TYPE(DramEncryption, nvmlDramEncryptionInfo_v1_t);
+SAME_TYPE(Capabilities, nvmlDeviceCapabilities_v1_t);
+SAME_TYPE(InforomObject, nvmlInforomObject_t);
+SAME_TYPE(RetirementCause, nvmlPageRetirementCause_t);
+SAME_TYPE(VirtualizationMode, nvmlGpuVirtualizationMode_t);
+SAME_TYPE(HostVgpuMode, nvmlHostVgpuMode_t);
+SAME_TYPE(OperationMode, nvmlGpuOperationMode_t);
 SAME_TYPE(LicensableFeature, nvmlGridLicensableFeature_t);
 SAME_TYPE(LicensableFeatures, nvmlGridLicensableFeatures_t);
 
@@ -103,6 +118,40 @@ TEST(NvmlAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(PciInfo, pci_device_id, pciDeviceId);
   EXPECT_MEMBER(PciInfo, pci_subsystem_id, pciSubSystemId);
   EXPECT_MEMBER(PciInfo, bus_id, busId);
+  EXPECT_MEMBER(PciInfoExt, version, version);
+  EXPECT_MEMBER(PciInfoExt, domain, domain);
+  EXPECT_MEMBER(PciInfoExt, bus, bus);
+  EXPECT_MEMBER(PciInfoExt, device, device);
+  EXPECT_MEMBER(PciInfoExt, pci_device_id, pciDeviceId);
+  EXPECT_MEMBER(PciInfoExt, pci_subsystem_id, pciSubSystemId);
+  EXPECT_MEMBER(PciInfoExt, base_class, baseClass);
+  EXPECT_MEMBER(PciInfoExt, sub_class, subClass);
+  EXPECT_MEMBER(PciInfoExt, bus_id, busId);
+  EXPECT_MEMBER(MarginTemperature, version, version);
+  EXPECT_MEMBER(MarginTemperature, margin, marginTemperature);
+  EXPECT_MEMBER(PlatformInfo, version, version);
+  EXPECT_MEMBER(PlatformInfo, guid, ibGuid);
+  EXPECT_MEMBER(PlatformInfo, chassis_serial, chassisSerialNumber);
+  EXPECT_MEMBER(PlatformInfo, slot, slotNumber);
+  EXPECT_MEMBER(PlatformInfo, tray, trayIndex);
+  EXPECT_MEMBER(PlatformInfo, host, hostId);
+  EXPECT_MEMBER(PlatformInfo, peer_type, peerType);
+  EXPECT_MEMBER(PlatformInfo, module, moduleId);
+  EXPECT_MEMBER(ChipId, version, version);
+  EXPECT_MEMBER(ChipId, value, value);
+  EXPECT_MEMBER(CaptureStats, sessions, sessionsCount);
+  EXPECT_MEMBER(CaptureStats, frames_per_second, averageFPS);
+  EXPECT_MEMBER(CaptureStats, latency_microseconds, averageLatency);
+  EXPECT_MEMBER(AddressingMode, version, version);
+  EXPECT_MEMBER(AddressingMode, value, value);
+  EXPECT_MEMBER(C2cMode, enabled, isC2cEnabled);
+  EXPECT_MEMBER(ConfidentialComputing, environment, environment);
+  EXPECT_MEMBER(ConfidentialComputing, enabled, ccFeature);
+  EXPECT_MEMBER(ConfidentialComputing, developer_mode, devToolsMode);
+  EXPECT_MEMBER(DramEncryption, version, version);
+  EXPECT_MEMBER(DramEncryption, state, encryptionState);
+  EXPECT_MEMBER(Capabilities, version, version);
+  EXPECT_MEMBER(Capabilities, mask, capMask);
   EXPECT_MEMBER(Utilization, gpu, gpu);
   EXPECT_MEMBER(Utilization, memory, memory);
   EXPECT_MEMBER(Bar1Memory, total, bar1Total);
@@ -405,6 +454,57 @@ TEST(NvmlAbi, EveryConstantHasTheValueInTheHeader) {
            SAME(VersionWord<FabricInfo>(3), nvmlGpuFabricInfo_v3),
            SAME(VersionWord<SramErrors>(1), nvmlEccSramErrorStatus_v1),
            SAME(VersionWord<RepairStatus>(1), nvmlRepairStatus_v1),
+           SAME(Field::kLinkCrcFlitErrorsOfPort0, NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_L0),
+           SAME(Field::kLinkCrcDataErrorsOfPort0, NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_L0),
+           SAME(Field::kLinkReplayErrorsOfPort0, NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_L0),
+           SAME(Field::kLinkRecoveryErrorsOfPort0, NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_L0),
+           SAME(Field::kLinkCrcFlitErrorsOfPort6, NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_L6),
+           SAME(Field::kLinkCrcDataErrorsOfPort6, NVML_FI_DEV_NVLINK_CRC_DATA_ERROR_COUNT_L6),
+           SAME(Field::kLinkReplayErrorsOfPort6, NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_L6),
+           SAME(Field::kLinkRecoveryErrorsOfPort6, NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_L6),
+           SAME(Field::kPcieReplayRollovers, NVML_FI_DEV_PCIE_REPLAY_ROLLOVER_COUNTER),
+           SAME(Field::kAveragePower, NVML_FI_DEV_POWER_AVERAGE),
+           SAME(Field::kMinPowerLimit, NVML_FI_DEV_POWER_MIN_LIMIT),
+           SAME(Field::kMaxPowerLimit, NVML_FI_DEV_POWER_MAX_LIMIT),
+           SAME(Field::kDefaultPowerLimit, NVML_FI_DEV_POWER_DEFAULT_LIMIT),
+           SAME(Field::kPowerLimit, NVML_FI_DEV_POWER_CURRENT_LIMIT),
+           SAME(Field::kRequestedPowerLimit, NVML_FI_DEV_POWER_REQUESTED_LIMIT),
+           SAME(Field::kShutdownMargin, NVML_FI_DEV_TEMPERATURE_SHUTDOWN_TLIMIT),
+           SAME(Field::kSlowdownMargin, NVML_FI_DEV_TEMPERATURE_SLOWDOWN_TLIMIT),
+           SAME(Field::kMaxMemoryMargin, NVML_FI_DEV_TEMPERATURE_MEM_MAX_TLIMIT),
+           SAME(Field::kMaxOperatingMargin, NVML_FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT),
+           SAME(Field::kOutboundAtomics, NVML_FI_DEV_PCIE_OUTBOUND_ATOMICS_MASK),
+           SAME(Field::kInboundAtomics, NVML_FI_DEV_PCIE_INBOUND_ATOMICS_MASK),
+           SAME(Field::kHardwareThermalTime, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN),
+           SAME(Field::kPowerBrakeTime, NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN),
+           SAME(Field::kPeakPowerMultiplier, NVML_FI_DEV_EDPP_MULTIPLIER),
+           SAME(Field::kPowerSmoothing, NVML_FI_PWR_SMOOTHING_ENABLED),
+           SAME(Threshold::kMaxMemory, NVML_TEMPERATURE_THRESHOLD_MEM_MAX),
+           SAME(Threshold::kMaxOperating, NVML_TEMPERATURE_THRESHOLD_GPU_MAX),
+           SAME(Threshold::kMinTarget, NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MIN),
+           SAME(Threshold::kTarget, NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_CURR),
+           SAME(Threshold::kMaxTarget, NVML_TEMPERATURE_THRESHOLD_ACOUSTIC_MAX),
+           SAME(MemoryLocation::kL1Cache, NVML_MEMORY_LOCATION_L1_CACHE),
+           SAME(MemoryLocation::kL2Cache, NVML_MEMORY_LOCATION_L2_CACHE),
+           SAME(MemoryLocation::kRegisterFile, NVML_MEMORY_LOCATION_REGISTER_FILE),
+           SAME(MemoryLocation::kTexture, NVML_MEMORY_LOCATION_TEXTURE_MEMORY),
+           SAME(MemoryLocation::kTextureShared, NVML_MEMORY_LOCATION_TEXTURE_SHM),
+           SAME(MemoryLocation::kCbu, NVML_MEMORY_LOCATION_CBU),
+           SAME(InforomObject::kOem, NVML_INFOROM_OEM),
+           SAME(InforomObject::kEcc, NVML_INFOROM_ECC),
+           SAME(InforomObject::kPower, NVML_INFOROM_POWER),
+           SAME(RetirementCause::kCorrected,
+                NVML_PAGE_RETIREMENT_CAUSE_MULTIPLE_SINGLE_BIT_ECC_ERRORS),
+           SAME(RetirementCause::kUncorrected, NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR),
+           SAME(kModulePowerScope, NVML_POWER_SCOPE_MODULE),
+           SAME(kMemoryPowerScope, NVML_POWER_SCOPE_MEMORY),
+           SAME(VersionWord<PciInfoExt>(1), nvmlPciInfoExt_v1),
+           SAME(VersionWord<MarginTemperature>(1), nvmlMarginTemperature_v1),
+           SAME(VersionWord<PlatformInfo>(2), nvmlPlatformInfo_v2),
+           SAME(VersionWord<ChipId>(1), nvmlPdi_v1),
+           SAME(VersionWord<AddressingMode>(1), nvmlDeviceAddressingMode_v1),
+           SAME(VersionWord<DramEncryption>(1), nvmlDramEncryptionInfo_v1),
+           SAME(VersionWord<Capabilities>(1), nvmlDeviceCapabilities_v1),
            SAME(kNumaNodeScope, NVML_AFFINITY_SCOPE_NODE),
            SAME(kTextBufferBytes, NVML_DEVICE_UUID_V2_BUFFER_SIZE),
            SAME(kTextBufferBytes, NVML_DEVICE_NAME_V2_BUFFER_SIZE),

@@ -94,6 +94,47 @@
   X(DeviceGetGpuInstanceId, (Device, unsigned*))                                          \
   X(DeviceGetComputeInstanceId, (Device, unsigned*))                                      \
   X(DeviceGetAttributes_v2, (Device, DeviceAttributes*))                                  \
+  X(DeviceGetDisplayMode, (Device, Enabled*))                                             \
+  X(DeviceGetArchitecture, (Device, unsigned*))                                           \
+  X(DeviceGetNumGpuCores, (Device, unsigned*))                                            \
+  X(DeviceGetMemoryBusWidth, (Device, unsigned*))                                         \
+  X(DeviceGetBoardId, (Device, unsigned*))                                                \
+  X(DeviceGetMultiGpuBoard, (Device, unsigned*))                                          \
+  X(DeviceGetModuleId, (Device, unsigned*))                                               \
+  X(DeviceGetPlatformInfo, (Device, PlatformInfo*))                                       \
+  X(DeviceGetPdi, (Device, ChipId*))                                                      \
+  X(DeviceGetPciInfoExt, (Device, PciInfoExt*))                                           \
+  X(DeviceGetGpuMaxPcieLinkGeneration, (Device, unsigned*))                               \
+  X(DeviceGetNvLinkVersion, (Device, unsigned, unsigned*))                                \
+  X(DeviceGetInforomVersion, (Device, InforomObject, char*, unsigned))                    \
+  X(DeviceGetLastBBXFlushTime, (Device, Uint64*, unsigned long*))                         \
+  X(DeviceGetGspFirmwareVersion, (Device, char*))                                         \
+  X(DeviceGetGspFirmwareMode, (Device, unsigned*, unsigned*))                             \
+  X(DeviceGetAddressingMode, (Device, AddressingMode*))                                   \
+  X(DeviceGetVirtualizationMode, (Device, VirtualizationMode*))                           \
+  X(DeviceGetHostVgpuMode, (Device, HostVgpuMode*))                                       \
+  X(DeviceGetGpuOperationMode, (Device, OperationMode*, OperationMode*))                  \
+  X(DeviceGetAccountingMode, (Device, Enabled*))                                          \
+  X(DeviceGetAccountingBufferSize, (Device, unsigned*))                                   \
+  X(DeviceGetC2cModeInfoV, (Device, C2cMode*))                                            \
+  X(DeviceGetDramEncryptionMode, (Device, DramEncryption*, DramEncryption*))              \
+  X(DeviceGetConfComputeProtectedMemoryUsage, (Device, Memory*))                          \
+  X(DeviceGetCapabilities, (Device, Capabilities*))                                       \
+  X(DeviceGetSupportedClocksEventReasons, (Device, Uint64*))                              \
+  X(DeviceGetSupportedClocksThrottleReasons, (Device, Uint64*))                           \
+  X(DeviceGetMaxCustomerBoostClock, (Device, Clock, unsigned*))                           \
+  X(DeviceGetApplicationsClock, (Device, Clock, unsigned*))                               \
+  X(DeviceGetDefaultApplicationsClock, (Device, Clock, unsigned*))                        \
+  X(DeviceGetAutoBoostedClocksEnabled, (Device, Enabled*, Enabled*))                      \
+  X(DeviceGetSupportedMemoryClocks, (Device, unsigned*, unsigned*))                       \
+  X(DeviceGetSupportedGraphicsClocks, (Device, unsigned, unsigned*, unsigned*))           \
+  X(DeviceGetMarginTemperature, (Device, MarginTemperature*))                             \
+  X(DeviceGetJpgUtilization, (Device, unsigned*, unsigned*))                              \
+  X(DeviceGetOfaUtilization, (Device, unsigned*, unsigned*))                              \
+  X(DeviceGetEncoderStats, (Device, unsigned*, unsigned*, unsigned*))                     \
+  X(DeviceGetFBCStats, (Device, CaptureStats*))                                           \
+  X(DeviceGetRetiredPages_v2, (Device, RetirementCause, unsigned*, Uint64*, Uint64*))     \
+  X(SystemGetConfComputeState, (ConfidentialComputing*))                                  \
   X(GpmQueryDeviceSupport, (Device, GpmSupport*))                                         \
   X(GpmSampleAlloc, (GpmSample*))                                                         \
   X(GpmSampleFree, (GpmSample))                                                           \
@@ -140,7 +181,6 @@
 #define GPUWARD_NVML_FRONT_FUNCTIONS(X)                         \
   X(DeviceGetCount, (unsigned*))                                \
   X(DeviceGetHandleByIndex, (unsigned, Device*))                \
-  X(DeviceGetDisplayMode, (Device, Enabled*))                   \
   X(DeviceGetDriverModel, (Device, DriverModel*, DriverModel*)) \
   X(DeviceGetDriverModel_v2, (Device, DriverModel*, DriverModel*))
 

@@ -77,8 +77,27 @@ enum class Enabled : unsigned { kNo = 0, kYes = 1 };
 using FabricState = unsigned char;
 /// nvmlIntNvLinkDeviceType_t: the device at the far end of an NVLink.
 enum class LinkPeer : unsigned { kGpu = 0, kSwitch = 2 };
-/// nvmlMemoryLocation_t: the GPU's main memory (DRAM), or the memory on its chip (SRAM).
-enum class MemoryLocation : unsigned { kDram = 2, kSram = 7 };
+/// nvmlMemoryLocation_t: the GPU's main memory (DRAM), or the memory on its chip (SRAM). GPUs
+/// before Turing count the errors of each kind of on-chip memory separately.
+enum class MemoryLocation : unsigned {
+  kL1Cache = 0,
+  kL2Cache = 1,
+  kDram = 2,
+  kRegisterFile = 3,
+  kTexture = 4,
+  kTextureShared = 5,
+  kCbu = 6,
+  kSram = 7,
+};
+/// nvmlInforomObject_t: a part of the InfoROM, which has a version of its own.
+enum class InforomObject : unsigned { kOem = 0, kEcc = 1, kPower = 2 };
+/// nvmlPageRetirementCause_t: which kind of ECC error made the driver retire a page.
+enum class RetirementCause : unsigned { kCorrected = 0, kUncorrected = 1 };
+/// nvmlGpuVirtualizationMode_t, nvmlHostVgpuMode_t and nvmlGpuOperationMode_t. gpuward only passes
+/// their numbers on.
+enum class VirtualizationMode : unsigned {};
+enum class HostVgpuMode : unsigned {};
+enum class OperationMode : unsigned {};
 /// nvmlPcieUtilCounter_t: the direction of PCIe traffic, from the GPU (Tx) or to it (Rx).
 enum class PcieCounter : unsigned { kTx = 0, kRx = 1 };
 /// nvmlPstates_t: the performance state, from P0 to P15.
@@ -97,7 +116,15 @@ enum class SampleKind : unsigned { kUtilization = 1 };
 /// nvmlTemperatureSensors_t: which temperature sensor to read.
 enum class Sensor : unsigned { kGpu = 0 };
 /// nvmlTemperatureThresholds_t: which temperature limit to read.
-enum class Threshold : unsigned { kShutdown = 0, kSlowdown = 1 };
+enum class Threshold : unsigned {
+  kShutdown = 0,
+  kSlowdown = 1,
+  kMaxMemory = 2,
+  kMaxOperating = 3,
+  kMinTarget = 4,
+  kTarget = 5,
+  kMaxTarget = 6,
+};
 /// nvmlGpuTopologyLevel_t: what lies between two GPUs on PCIe.
 enum class TopologyLevel : unsigned {
   kInternal = 0,     ///< The GPUs are on one board.
@@ -123,9 +150,13 @@ enum class Field : unsigned {
   kRetiredSingleBit = 29,
   kRetiredDoubleBit = 30,
   kRetiredPending = 31,
+  kLinkCrcFlitErrorsOfPort0 = 32,
   kLinkCrcFlitErrors = 38,
+  kLinkCrcDataErrorsOfPort0 = 39,
   kLinkCrcDataErrors = 45,
+  kLinkReplayErrorsOfPort0 = 46,
   kLinkReplayErrors = 52,
+  kLinkRecoveryErrorsOfPort0 = 53,
   kLinkRecoveryErrors = 59,
   kPowerTime = 74,
   kSyncBoostTime = 76,
@@ -134,6 +165,11 @@ enum class Field : unsigned {
   kReliabilityTime = 79,
   kMemoryTemperature = 82,
   kCommonLinkSpeed = 90,
+  kPcieReplayRollovers = 95,
+  kLinkCrcFlitErrorsOfPort6 = 96,
+  kLinkCrcDataErrorsOfPort6 = 102,
+  kLinkReplayErrorsOfPort6 = 108,
+  kLinkRecoveryErrorsOfPort6 = 114,
   kLinkTxKibibytes = 138,
   kLinkRxKibibytes = 139,
   kRemappedCorrectable = 142,
@@ -145,7 +181,17 @@ enum class Field : unsigned {
   kPortCrcErrors = 163,
   kLinkSpeed = 164,
   kLinkState = 165,
+  kAveragePower = 185,
   kInstantPower = 186,
+  kMinPowerLimit = 187,
+  kMaxPowerLimit = 188,
+  kDefaultPowerLimit = 189,
+  kPowerLimit = 190,
+  kRequestedPowerLimit = 192,
+  kShutdownMargin = 193,
+  kSlowdownMargin = 194,
+  kMaxMemoryMargin = 195,
+  kMaxOperatingMargin = 196,
   kLinkMalformedPackets = 206,
   kLinkBufferOverruns = 207,
   kLinkReceiveErrors = 208,
@@ -156,8 +202,14 @@ enum class Field : unsigned {
   kLinkRecoveries = 215,
   kLinkBitErrorRatio = 220,
   kLinkSymbolErrors = 221,
+  kOutboundAtomics = 228,
+  kInboundAtomics = 229,
   kRecoveryAction = 230,
+  kPowerSmoothing = 251,
   kThermalTime = 269,
+  kHardwareThermalTime = 270,
+  kPowerBrakeTime = 271,
+  kPeakPowerMultiplier = 274,
 };
 
 /// nvmlGpmMetricId_t: the metrics that GPM computes.
@@ -198,6 +250,9 @@ inline constexpr Uint64 kNotAvailable = ~Uint64{0};
 inline constexpr unsigned kNoInstance = ~0U;
 /// The `FieldValue::scope` that asks for the sum over all NVLinks.
 inline constexpr unsigned kAllLinks = ~0U;
+/// The values of `FieldValue::scope` that ask for the power of a part other than the GPU.
+inline constexpr unsigned kModulePowerScope = 1;
+inline constexpr unsigned kMemoryPowerScope = 2;
 /// Newer drivers have this many. An older driver rejects the number of a link beyond its own limit.
 inline constexpr unsigned kMaxLinks = 36;
 /// The values of `Field::kLinkState`. A sleeping link saves power, and wakes when it is needed.
@@ -461,7 +516,7 @@ struct SramErrors {
   Uint64 volatile_parity;
   Uint64 volatile_sec_ded;
   Uint64 volatile_corrected;
-  std::array<Uint64, 5> aggregate_by_unit;
+  std::array<Uint64, 5> aggregate_by_unit;  ///< L2, SM, PCIe, microcontrollers and others.
   unsigned threshold_exceeded;
 };
 
@@ -484,6 +539,80 @@ struct SpareRowHistogram {
   unsigned partial;
   unsigned low;
   unsigned none;
+};
+
+/// nvmlPciInfoExt_v1_t: a device's PCI address, IDs and class.
+struct PciInfoExt {
+  unsigned version;
+  unsigned domain;
+  unsigned bus;
+  unsigned device;
+  unsigned pci_device_id;
+  unsigned pci_subsystem_id;
+  unsigned base_class;
+  unsigned sub_class;
+  std::array<char, 32> bus_id;
+};
+
+/// nvmlMarginTemperature_v1_t: how many degrees are left before the GPU is too hot.
+struct MarginTemperature {
+  unsigned version;
+  int margin;
+};
+
+/// nvmlPlatformInfo_v2_t: where the GPU is in a rack.
+struct PlatformInfo {
+  unsigned version;
+  std::array<unsigned char, 16> guid;
+  std::array<char, 16> chassis_serial;
+  unsigned char slot;
+  unsigned char tray;
+  unsigned char host;
+  unsigned char peer_type;
+  unsigned char module;
+};
+
+/// nvmlPdi_v1_t: the number that is unique to the GPU's chip.
+struct ChipId {
+  unsigned version;
+  Uint64 value;
+};
+
+/// nvmlFBCStats_t: the sessions that capture the frame buffer.
+struct CaptureStats {
+  unsigned sessions;
+  unsigned frames_per_second;
+  unsigned latency_microseconds;
+};
+
+/// nvmlDeviceAddressingMode_v1_t: how the GPU reaches the host's memory.
+struct AddressingMode {
+  unsigned version;
+  unsigned value;
+};
+
+/// nvmlC2cModeInfo_v1_t: whether the chip-to-chip link to a Grace CPU is on.
+struct C2cMode {
+  unsigned enabled;
+};
+
+/// nvmlConfComputeSystemState_t: whether confidential computing is on.
+struct ConfidentialComputing {
+  unsigned environment;
+  unsigned enabled;
+  unsigned developer_mode;
+};
+
+/// nvmlDramEncryptionInfo_v1_t: whether the GPU's memory is encrypted.
+struct DramEncryption {
+  unsigned version;
+  Enabled state;
+};
+
+/// nvmlDeviceCapabilities_v1_t: a mask of optional features.
+struct Capabilities {
+  unsigned version;
+  unsigned mask;
 };
 
 }  // namespace gpuward::nvml

@@ -22,7 +22,8 @@ gpuward_program(gpuward-sim SOURCES main.cc USES sim config command_parser)
 
 # The stand-in for NVML, twice: whole, and without the functions that driver 450 did not have.
 add_library(sim_nvml OBJECT nvidia/controls.cc nvidia/entry.cc nvidia/gpm.cc nvidia/identity.cc
-                            nvidia/links.cc nvidia/processes.cc nvidia/sensors.cc nvidia/wear.cc)
+                            nvidia/links.cc nvidia/processes.cc nvidia/properties.cc
+                            nvidia/sensors.cc nvidia/wear.cc)
 foreach(variant current r450)
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/nvidia/${variant}.map)
   add_library(nvml_${variant} SHARED $<TARGET_OBJECTS:sim_nvml>)

@@ -37,7 +37,8 @@ Result<> SetValue(const SimState& state, SimGpu& gpu, std::string_view key, std:
   }
   const ValueKey which(TRY(ParseChoice(key, kValueNames)));
   const bool automatic = Trim(text) == "auto";
-  const Result<SimValue> parsed = automatic ? gpu.scenario_values[which.index] : ParseValue(text);
+  const Result<SimValue> parsed =
+      automatic ? gpu.scenario_values[which.index] : ParseValue(kValueNames[which.index], text);
   if (!parsed && which.index == ValueKey("compute_mode").index) {
     return BadInput(
         Quoted(text) + " is not a compute mode",

@@ -25,7 +25,7 @@ Result<> ReplayReadings(const DocumentValue& readings, const SimState& state, Si
 
   for (const DocumentValue& reading : readings.children) {
     const std::string text = TRY(reading.Text());
-    const Result<SimValue> value = ParseValue(text);
+    const Result<SimValue> value = ParseValue(reading.key, text);
     if (!value) return reading.Reject(value.error().message, value.error().hint);
     const auto* flag = std::ranges::find(kThrottleFlags, reading.key);
     if (flag != kThrottleFlags.end()) {

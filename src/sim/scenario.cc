@@ -100,6 +100,16 @@ Result<> ReadHardware(const DocumentValue& entry, SimGpu& gpu) {
   return {};
 }
 
+Result<> ReadTexts(const DocumentValue& texts, SimGpu& gpu) {
+  TRY(texts.AllowOnly(kEnumNames<SimText>));
+  for (const DocumentValue& text : texts.children) {
+    const std::string value = TRY(text.Text());
+    auto& stored = gpu.texts[TRY(ParseChoice(text.key, kEnumNames<SimText>))];
+    stored.emplace(FixedText<255>()).Set(value == "not_supported" ? "" : value);
+  }
+  return {};
+}
+
 Result<> ReadMigInstance(const DocumentValue& entry, SimGpu& gpu) {
   TRY(entry.AllowOnly({"profile", "slot", "gpu_instance"}));
   NewMigInstance wanted;
@@ -143,8 +153,9 @@ Result<> ReadGpu(const DocumentValue& entry, SimState& state, SimGpu& gpu) {
                        "period",      "readings",
                        "values",      "mig",
                        "processes",   "fault",
-                       "faulty_call"}));
+                       "faulty_call", "texts"}));
   TRY(ReadHardware(entry, gpu));
+  if (const DocumentValue* texts = entry.Find("texts")) TRY(ReadTexts(*texts, gpu));
   if (const DocumentValue* readings = entry.Find("readings"))
     TRY(ReplayReadings(*readings, state, gpu));
   if (const DocumentValue* values = entry.Find("values")) {

@@ -12,11 +12,13 @@
 #include <chrono>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "cuda/functions.h"
+#include "model/nvidia_details.h"
 #include "nvml/functions.h"
 #include "sim/work_faults.h"
 
@@ -59,9 +61,9 @@ constexpr std::size_t PositionOf(CudaCall call) {
 
 using CallSet = std::array<bool, kCallNames.size()>;
 
-/// The keys of a GPU's values. Most have the name and unit of a gpuward metric, and
-/// docs/simulator.md explains the others.
-inline constexpr auto kValueNames = std::to_array<std::string_view>({
+/// Most of these have the name and unit of a gpuward metric, and docs/simulator.md explains the
+/// others.
+inline constexpr auto kSensorNames = std::to_array<std::string_view>({
     "load",
     "compute_mode",
     "throttle_mask",
@@ -190,10 +192,70 @@ inline constexpr auto kValueNames = std::to_array<std::string_view>({
     "fan_curve_ratio",
     "memory_clock_limit_hertz",
     "link_speed_bytes_per_second",
-    "memory_bus_bits",
     "noise_ratio",
     "noise_seed",
+    "jpeg_utilization_ratio",
+    "optical_flow_utilization_ratio",
+    "encoder_sessions",
+    "encoder_frames_per_second",
+    "encoder_latency_seconds",
+    "temperature_margin_celsius",
+    "instant_power_watts",
+    "memory_power_watts",
+    "module_power_watts",
+    "instant_module_power_watts",
+    "throttled_sync_boost_seconds",
+    "throttled_software_thermal_seconds",
+    "throttled_hardware_thermal_seconds",
+    "throttled_power_brake_seconds",
+    "pending_ecc_enabled",
+    "pending_partitioning_enabled",
+    "sram_parity_volatile_errors",
+    "sram_parity_aggregate_errors",
+    "sram_sec_ded_volatile_errors",
+    "sram_sec_ded_aggregate_errors",
+    "sram_l2_errors",
+    "sram_sm_errors",
+    "sram_pcie_errors",
+    "sram_microcontroller_errors",
+    "sram_other_errors",
+    "unused_remap_banks",
+    "high_remap_banks",
+    "partial_remap_banks",
+    "low_remap_banks",
+    "pcie_replay_rollovers",
+    "brand_code",
 });
+
+/// The keys of a GPU's values: its sensors, and then its `Property`s.
+inline constexpr auto kValueNames = [] {
+  std::array<std::string_view, kSensorNames.size() + kEnumNames<Property>.size()> names;
+  std::ranges::copy(kEnumNames<Property>, std::ranges::copy(kSensorNames, names.begin()).out);
+  return names;
+}();
+
+/// A text that NVML reports about a GPU. Most have the name of one of gpuward's attributes.
+enum class SimText : std::uint8_t {
+  kVbios,
+  kBoardPartNumber,
+  kInforomImage,
+  kInforomOem,
+  kInforomEcc,
+  kInforomPower,
+  kGsp,
+  kChipId,
+  kChassisSerial,
+  kFabricGuid,
+  kFabricCluster,
+  kSerial,
+  kSupportedClocks,
+};
+constexpr auto EnumNamesOf(SimText) {
+  return NameList("vbios_version", "board_part_number", "inforom_firmware_version",
+                  kInforomOemVersionKey, kInforomEccVersionKey, kInforomPowerVersionKey,
+                  kGspVersionKey, kChipIdKey, kChassisSerialKey, kFabricGuidKey, kFabricClusterKey,
+                  "serial", "supported_clocks");
+}
 
 /// The position of a value in `kValueNames`. A misspelt name does not compile.
 struct ValueKey {
@@ -333,6 +395,11 @@ struct SimGpu {
   const SimValue& operator[](ValueKey key) const { return values[key.index]; }
 
   bool Has(ValueKey key) const { return values[key.index].status != nvml::Return::kNotSupported; }
+  /// Returns the scenario's text, or `fallback` if it gives none. An empty text is not supported.
+  std::string_view TextOr(SimText which, std::string_view fallback = "") const {
+    const auto& text = texts[static_cast<std::size_t>(which)];
+    return text ? text->View() : fallback;
+  }
   bool IsAmd() const { return driver == KernelDriver::kAmdgpu; }
   bool IsIntel() const { return driver == KernelDriver::kI915 || driver == KernelDriver::kXe; }
   /// Whether `fault` was injected without naming a function.
@@ -371,6 +438,7 @@ struct SimGpu {
   FixedText<95> name;
   FixedText<79> uuid;
   FixedText<29> serial;
+  std::array<std::optional<FixedText<255>>, kEnumNames<SimText>.size()> texts;
   unsigned pci_domain = 0;
   unsigned pci_bus = 0;
   unsigned pci_device = 0;

@@ -13,7 +13,7 @@ Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::stri
                   "the valid values are " + Join(words, ", "));
 }
 
-Result<SimValue> ParseValue(std::string_view text) {
+Result<SimValue> ParseValue(std::string_view key, std::string_view text) {
   using nvml::Return;
   struct Named {
     std::string_view word;
@@ -32,9 +32,13 @@ Result<SimValue> ParseValue(std::string_view text) {
   if (named != kNamed.end()) return named->value;
 
   const std::size_t dots = text.find("..");
-  const double idle = TRY(ParseQuantity(text.substr(0, dots))).value;
-  const double busy =
-      dots == std::string_view::npos ? idle : TRY(ParseQuantity(text.substr(dots + 2))).value;
+  const auto parse = [&](std::string_view number) -> Result<double> {
+    const bool is_negative = key.ends_with("margin_celsius") && Trim(number).starts_with('-');
+    return is_negative ? -TRY(ParseQuantity(Trim(number).substr(1))).value
+                       : TRY(ParseQuantity(number)).value;
+  };
+  const double idle = TRY(parse(text.substr(0, dots)));
+  const double busy = dots == std::string_view::npos ? idle : TRY(parse(text.substr(dots + 2)));
   return SimValue{Return::kSuccess, idle, busy};
 }
 

@@ -14,7 +14,7 @@ Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::stri
 
 /// Parses a quantity, "IDLE..BUSY", a compute mode's name, `not_supported`, `not_permitted` or
 /// `error`.
-Result<SimValue> ParseValue(std::string_view text);
+Result<SimValue> ParseValue(std::string_view key, std::string_view text);
 
 /// Selects the functions that have this name, with any version suffix. "all" selects every
 /// function of NVML.

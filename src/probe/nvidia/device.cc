@@ -5,11 +5,14 @@
 #include "base/time/clock.h"
 #include "probe/drm/pci.h"
 #include "probe/nvidia/activity.h"
+#include "probe/nvidia/attributes.h"
 #include "probe/nvidia/energy_count.h"
+#include "probe/nvidia/error_locations.h"
 #include "probe/nvidia/fabric.h"
 #include "probe/nvidia/links.h"
 #include "probe/nvidia/mig.h"
 #include "probe/nvidia/processes.h"
+#include "probe/nvidia/properties.h"
 #include "probe/nvidia/read_schedule.h"
 #include "probe/nvidia/sensors.h"
 #include "probe/nvidia/topology.h"
@@ -34,15 +37,6 @@ std::optional<gpuward::ComputeMode> ModeOf(const NvmlResult<ComputeMode>& mode) 
       return kExclusiveProcess;
   }
   return kUnknown;
-}
-
-std::string BrandOf(const NvmlResult<Brand>& brand) {
-  constexpr auto kNames =
-      NameList("", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan", "NVIDIA vApps",
-               "NVIDIA vPC", "NVIDIA vCS", "NVIDIA vWS", "NVIDIA Cloud Gaming", "Quadro RTX",
-               "NVIDIA RTX", "NVIDIA", "GeForce RTX", "Titan RTX");
-  const auto number = static_cast<std::size_t>(brand.value_or(Brand::kUnknown));
-  return std::string(number < kNames.size() ? kNames[number] : "");
 }
 
 /// Whether GPM has the value, or will have in the next round.
@@ -81,6 +75,8 @@ class NvidiaDevice final : public VendorDevice {
     const auto now = SinceBoot();
     Readings& readings = sample.readings;
     RoundPlan round = plan;
+    // A sample starts blank when the set of collectors changes, so everything is read again.
+    if (!sample.nvidia) Forget();
     schedule_.SkipUnsupported(round);
 
     // No collector can disable this call, because it shows whether the GPU responds at all.
@@ -101,12 +97,13 @@ class NvidiaDevice final : public VendorDevice {
     }
     ReadAffinity(nvml_, device_, round, sample.topology);
     links_.Read(round, sample);
-    fabric_.Read(round, readings);
+    fabric_.Read(round, sample);
     wear_.Read(round, now, readings);
+    error_locations_.Read(round, sample);
     ReadLinkRates(round, activity, readings);
     WatchXids(round, readings);
-    if (round.Due(Collector::kSettings, ReadPace::kEveryMinute))
-      sample.attributes = ReadAttributes();
+    attributes_.Read(round, sample);
+    properties_.Read(round, DetailsOf(sample));
 
     // Detecting a needed reset requires no extra call, so it is reported even if the collector is
     // off.
@@ -150,6 +147,11 @@ class NvidiaDevice final : public VendorDevice {
   std::vector<Xid> TakeXids() override { return xids_ ? xids_->Take() : std::vector<Xid>(); }
 
  private:
+  void Forget() {
+    properties_.Forget();
+    error_locations_.Forget();
+  }
+
   Readings ReadActivity(const RoundPlan& round, std::chrono::nanoseconds now) {
     if (!round.Enabled(Collector::kActivity)) gpm_.reset();
     if (!gpm_ && round.Due(Collector::kActivity, ReadPace::kEveryMinute) &&
@@ -205,10 +207,8 @@ class NvidiaDevice final : public VendorDevice {
       return;
     }
     if (!round.Due(Metric::kLinkTx)) return;
-    std::array<FieldValue, 2> counts{};
-    counts[0].field = Field::kLinkTxKibibytes;
-    counts[1].field = Field::kLinkRxKibibytes;
-    for (FieldValue& count : counts) count.scope = kAllLinks;
+    std::array counts{RequestFor(Field::kLinkTxKibibytes, kAllLinks),
+                      RequestFor(Field::kLinkRxKibibytes, kAllLinks)};
     ReadFields(nvml_, device_, counts);
     const auto now = SinceBoot();
     readings[Metric::kLinkTx] = link_tx_.Update(ValueOf(counts[0], kKibi), now);
@@ -224,32 +224,6 @@ class NvidiaDevice final : public VendorDevice {
     });
   }
 
-  std::vector<Attribute> ReadAttributes() {
-    // These two come from the InfoROM, which is slow to read, and change only with a new driver
-    // load.
-    const auto read_once = [&](std::optional<std::string>& known, const auto& function) {
-      if (known) return *known;
-      const auto text = function.Text(device_);
-      if (text || MissingFor(text.error()) == Missing::kNotSupported) known = text.value_or("");
-      return known.value_or("");
-    };
-    int major = 0;
-    const auto minor = nvml_.DeviceGetCudaComputeCapability.Get(device_, &major);
-    const auto cuda = nvml_.SystemGetCudaDriverVersion.Get();
-    std::vector<Attribute> attributes{
-        {"board_part_number", read_once(part_number_, nvml_.DeviceGetBoardPartNumber)},
-        {"brand", BrandOf(nvml_.DeviceGetBrand.Get(device_))},
-        {"compute_capability", minor ? fmt::format("{}.{}", major, *minor) : ""},
-        {"cuda_version", cuda ? fmt::format("{}.{}", *cuda / 1000, *cuda % 1000 / 10) : ""},
-        {"inforom_firmware_version",
-         read_once(inforom_version_, nvml_.DeviceGetInforomImageVersion)},
-        {"serial", nvml_.DeviceGetSerial.Text(device_).value_or("")},
-        {"vbios_version", nvml_.DeviceGetVbiosVersion.Text(device_).value_or("")},
-    };
-    std::erase_if(attributes, [](const Attribute& attribute) { return attribute.value.empty(); });
-    return attributes;
-  }
-
   const NvmlLibrary& nvml_;
   Device device_;
   Identity identity_;
@@ -257,8 +231,9 @@ class NvidiaDevice final : public VendorDevice {
   EnergyCount energy_;
   UtilizationBuffer utilization_buffer_;
   std::string slot_;  // The sysfs directory of the PCIe port above the GPU.
-  std::optional<std::string> part_number_;
-  std::optional<std::string> inforom_version_;
+  AttributeReader attributes_{nvml_, device_};
+  PropertyReader properties_{nvml_, device_};
+  ErrorLocations error_locations_{nvml_, device_};
   MigInstances mig_;
   NvLinks links_{nvml_, device_};
   Fabric fabric_{nvml_, device_};

@@ -1,5 +1,9 @@
 #include "probe/nvidia/fabric.h"
 
+#include <fmt/core.h>
+
+#include "probe/nvidia/attributes.h"
+
 namespace gpuward::probe::nvidia {
 namespace {
 
@@ -9,10 +13,23 @@ bool RefusesVersion(Return status) {
          status == Return::kFunctionNotFound;
 }
 
+std::string UuidText(const std::array<unsigned char, 16>& bytes) {
+  std::string text;
+  for (int position = 0; const unsigned char byte : bytes) {
+    const bool starts_group = position >= 4 && position <= 10 && position % 2 == 0;
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", byte);
+    ++position;
+  }
+  return text;
+}
+
 }  // namespace
 
-void Fabric::Read(const RoundPlan& round, Readings& readings) {
+void Fabric::Read(const RoundPlan& round, Sample& sample) {
   using enum Metric;
+  Readings& readings = sample.readings;
+  Reading& clique = DetailsOf(sample).properties[Property::kFabricClique];
+  if (!round.Enabled(Collector::kLinks)) clique = Absent(Missing::kDisabled);
   if (!round.Due(kFabricState)) return;
   NvmlResult<FabricInfo> info = Ask(version_);
   while (!info && RefusesVersion(info.error()) && version_ > 1) info = Ask(--version_);
@@ -21,6 +38,8 @@ void Fabric::Read(const RoundPlan& round, Readings& readings) {
   // The driver can also find out only by trying that a GPU has no fabric to join.
   if (info && (info->state == kNoFabric || (completed && info->status == Return::kNotSupported)))
     info = std::unexpected(Return::kNotSupported);
+  clique = Scaled(info, &FabricInfo::clique);
+  SetAttribute(sample, kFabricClusterKey, info ? UuidText(info->cluster) : "");
   if (!info) {
     for (const Metric metric : {kFabricState, kFabricError, kFabricHealth, kFabricHealthMask})
       readings[metric] = AbsentFor(info.error());

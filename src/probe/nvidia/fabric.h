@@ -10,7 +10,8 @@ class Fabric {
  public:
   Fabric(const NvmlLibrary& nvml, Device device) : nvml_(nvml), device_(device) {}
 
-  void Read(const RoundPlan& round, Readings& readings);
+  /// Sets the metrics of the fabric, and the clique and the cluster that the GPU has joined.
+  void Read(const RoundPlan& round, Sample& sample);
 
  private:
   /// Returns the answer to one version of the request, widened to the newest struct.

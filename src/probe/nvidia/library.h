@@ -124,8 +124,28 @@ Reading Scaled(const NvmlResult<Struct>& whole, Number Struct::* member, UnitSca
   return whole ? Scaled(NvmlResult<Number>((*whole).*member), unit) : AbsentFor(whole.error());
 }
 
+template <typename Enum>
+  requires std::is_enum_v<Enum>
+Reading CodeOf(const NvmlResult<Enum>& code) {
+  return code ? Reading(std::to_underlying(*code)) : AbsentFor(code.error());
+}
+
+/// Calls a function that fills in a struct whose first member says which version the caller wants.
+template <typename Struct>
+NvmlResult<Struct> AskVersion(unsigned version, const NvmlFunction<Return(Device, Struct*)>& call,
+                              Device device) {
+  Struct answer{};
+  answer.version = VersionWord<Struct>(version);
+  const Return status = call(device, &answer);
+  return status == Return::kSuccess ? NvmlResult<Struct>(answer) : std::unexpected(status);
+}
+
 inline Reading Flag(const NvmlResult<Enabled>& state) {
   return state ? Reading(*state == Enabled::kYes ? 1 : 0) : AbsentFor(state.error());
+}
+
+inline NvidiaDetails& DetailsOf(Sample& sample) {
+  return sample.nvidia ? *sample.nvidia : sample.nvidia.emplace(NvidiaDetails{});
 }
 
 /// Returns the address in the format of sysfs, or empty text if the driver does not know it.

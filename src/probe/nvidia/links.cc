@@ -14,34 +14,28 @@ using enum Metric;
 struct ErrorField {
   Metric metric;
   Field field;
+  PortCounter counter;
 };
 
 // A metric that has several rows is the sum of their fields.
 constexpr auto kErrorFields = std::to_array<ErrorField>({
-    {kLinkReceiveErrors, Field::kLinkReceiveErrors},
-    {kLinkBadPackets, Field::kLinkMalformedPackets},
-    {kLinkBadPackets, Field::kLinkBufferOverruns},
-    {kLinkBadPackets, Field::kLinkRemoteErrors},
-    {kLinkBadPackets, Field::kLinkGeneralErrors},
-    {kLinkSymbolErrors, Field::kLinkSymbolErrors},
-    {kLinkIntegrityErrors, Field::kLinkIntegrityErrors},
-    {kLinkRecoveries, Field::kLinkRecoveries},
-    {kLinkFailedRecoveries, Field::kLinkFailedRecoveries},
-    {kLinkBitErrorRatio, Field::kLinkBitErrorRatio},
+    {kLinkReceiveErrors, Field::kLinkReceiveErrors, PortCounter::kReceiveErrors},
+    {kLinkBadPackets, Field::kLinkMalformedPackets, PortCounter::kMalformedPackets},
+    {kLinkBadPackets, Field::kLinkBufferOverruns, PortCounter::kBufferOverruns},
+    {kLinkBadPackets, Field::kLinkRemoteErrors, PortCounter::kRemoteErrors},
+    {kLinkBadPackets, Field::kLinkGeneralErrors, PortCounter::kGeneralErrors},
+    {kLinkSymbolErrors, Field::kLinkSymbolErrors, PortCounter::kSymbolErrors},
+    {kLinkIntegrityErrors, Field::kLinkIntegrityErrors, PortCounter::kIntegrityErrors},
+    {kLinkRecoveries, Field::kLinkRecoveries, PortCounter::kRecoveries},
+    {kLinkFailedRecoveries, Field::kLinkFailedRecoveries, PortCounter::kFailedRecoveries},
+    {kLinkBitErrorRatio, Field::kLinkBitErrorRatio, PortCounter::kBitErrorRatio},
 });
 
 constexpr auto kOlderErrorFields = std::to_array<ErrorField>({
-    {kLinkReplayErrors, Field::kPortReplayErrors},
-    {kLinkRecoveryErrors, Field::kPortRecoveryErrors},
-    {kLinkCrcFlitErrors, Field::kPortCrcErrors},
+    {kLinkReplayErrors, Field::kPortReplayErrors, PortCounter::kReplayErrors},
+    {kLinkRecoveryErrors, Field::kPortRecoveryErrors, PortCounter::kRecoveryErrors},
+    {kLinkCrcFlitErrors, Field::kPortCrcErrors, PortCounter::kCrcFlitErrors},
 });
-
-FieldValue RequestFor(Field field, unsigned port) {
-  FieldValue request{};
-  request.field = field;
-  request.scope = port;
-  return request;
-}
 
 /// The largest exponent means that the link has had no errors.
 Reading UnpackRatio(const Reading& packed) {
@@ -68,6 +62,8 @@ Link DescribeLink(const NvmlLibrary& nvml, Device device, unsigned port) {
 }  // namespace
 
 void NvLinks::Read(const RoundPlan& round, Sample& sample) {
+  if (!round.Enabled(Collector::kLinks))
+    DetailsOf(sample).properties[Property::kLinkVersion] = Absent(Missing::kDisabled);
   if (!round.Due(kActiveLinks)) return;
   Readings& readings = sample.readings;
   PortStates states;
@@ -94,8 +90,15 @@ void NvLinks::Read(const RoundPlan& round, Sample& sample) {
   const Reading active = readings[kActiveLinks] = Combine(Combination::kSum, ones);
   readings[kLinkPorts] = active ? static_cast<double>(ports_.size()) : active;
   if (round.Due(kLinkSpeed)) readings[kLinkSpeed] = active ? ReadSpeed() : active;
-  ReadErrors(round, readings);
-  ReadOlderErrors(round, readings);
+  NvidiaDetails& details = DetailsOf(sample);
+  details.ports.assign(ports_.begin(), ports_.end());
+  std::ranges::sort(details.ports);
+  if (ports_.empty()) details.port_counts.clear();
+  ReadVersion(round, details.properties[Property::kLinkVersion]);
+  ReadErrors(round, sample);
+  ReadOlderErrors(round, sample);
+  if (!has_older_error_fields_) counts_.ReadEarlyErrors(sample);
+  counts_.ReadTraffic(round, sample);
   ReadFarEnds(round, sample.topology);
 }
 
@@ -156,7 +159,12 @@ Reading NvLinks::ReadSpeed() const {
   return megabytes ? *megabytes * 1e6 : megabytes;
 }
 
-void NvLinks::ReadErrors(const RoundPlan& round, Readings& readings) {
+void NvLinks::ReadVersion(const RoundPlan& round, Reading& version) const {
+  if (!version && !up_.empty() && round.slowest == ReadPace::kEveryMinute)
+    version = Scaled(nvml_.DeviceGetNvLinkVersion.Get(device_, up_.begin()->first));
+}
+
+void NvLinks::ReadErrors(const RoundPlan& round, Sample& sample) {
   // One field shows whether the links are of NVLink 5, which spares older GPUs the whole batch.
   if (!has_error_fields_) {
     if (up_.empty() || !round.Due(kLinkReceiveErrors)) return;
@@ -166,32 +174,33 @@ void NvLinks::ReadErrors(const RoundPlan& round, Readings& readings) {
     if (!has_error_fields_) return;
   }
   std::vector<FieldValue> fields;
-  std::vector<Metric> metrics;
-  std::map<Metric, std::vector<Reading>> parts;
-  for (const auto& [metric, field] : kErrorFields) {
-    if (!round.Due(metric)) continue;
-    parts.try_emplace(metric);
+  for (const ErrorField& row : kErrorFields) {
     for (const unsigned port : ports_) {
       // The counts of a link that is down still belong to the total, but its ratio is noise.
-      if (metric == kLinkBitErrorRatio && !up_.contains(port)) continue;
-      fields.push_back(RequestFor(field, port));
-      metrics.push_back(metric);
+      const bool is_noise = row.metric == kLinkBitErrorRatio && !up_.contains(port);
+      if (round.Due(row.metric) && !is_noise) fields.push_back(RequestFor(row.field, port));
     }
   }
   ReadFields(nvml_, device_, fields);
-  for (auto metric = metrics.begin(); const FieldValue& field : fields) {
-    const Reading value = ValueOf(field);
-    parts[*metric].push_back(*metric == kLinkBitErrorRatio ? UnpackRatio(value) : value);
-    ++metric;
+  std::map<Metric, std::vector<Reading>> parts;
+  for (const auto& [metric, field, counter] : kErrorFields) {
+    if (!round.Due(metric)) continue;
+    ByPort counts = AnswersFor(field, fields);
+    std::vector<Reading>& values = parts[metric];
+    for (auto& [port, count] : counts) {
+      if (metric == kLinkBitErrorRatio) count = UnpackRatio(count);
+      values.push_back(count);
+    }
+    SetPortCounts(sample, counter, counts);
   }
   for (const auto& [metric, values] : parts) {
-    readings[metric] =
+    sample.readings[metric] =
         Combine(metric == kLinkBitErrorRatio ? Combination::kMax : Combination::kSum, values);
   }
 }
 
 // On Hopper, the fields for the totals always answer 0, and only those for each port count.
-void NvLinks::ReadOlderErrors(const RoundPlan& round, Readings& readings) {
+void NvLinks::ReadOlderErrors(const RoundPlan& round, Sample& sample) {
   const std::pair links(ports_.size(), up_.size());
   if (!has_older_error_fields_ && links == refused_with_) return;
   std::vector<FieldValue> fields;
@@ -200,17 +209,18 @@ void NvLinks::ReadOlderErrors(const RoundPlan& round, Readings& readings) {
   }
   ReadFields(nvml_, device_, fields);
   bool is_refused = true;
-  for (const auto& [metric, wanted] : kOlderErrorFields) {
+  for (const auto& [metric, field, counter] : kOlderErrorFields) {
+    const ByPort by_port = AnswersFor(field, fields);
     std::vector<Reading> counts;
-    for (const FieldValue& field : fields) {
-      if (field.field == wanted) counts.push_back(ValueOf(field));
-    }
+    for (const auto& [port, count] : by_port) counts.push_back(count);
     const Reading total = Combine(Combination::kSum, counts);
     // Once the ports have answered, a fall back to 0 would make their next answer look like errors.
     has_older_error_fields_ = has_older_error_fields_ || total;
     if (!has_older_error_fields_ && IsAbsent(total, Missing::kNotSupported)) continue;
     is_refused = false;
-    if (round.Due(metric)) readings[metric] = total;
+    if (!round.Due(metric)) continue;
+    sample.readings[metric] = total;
+    SetPortCounts(sample, counter, by_port);
   }
   if (is_refused) refused_with_ = links;
 }
@@ -222,7 +232,7 @@ void NvLinks::ReadFarEnds(const RoundPlan& round, GpuTopology& topology) {
     const bool is_unknown = link && !link->to_switch && link->remote_pci_address.empty();
     if (!link || (is_unknown && round.slowest == ReadPace::kEveryMinute))
       link = DescribeLink(nvml_, device_, port);
-    topology.links.push_back(*link);
+    topology.links.emplace_back(*link).port = static_cast<int>(port);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "probe/nvidia/library.h"
+#include "probe/nvidia/port_counts.h"
 
 namespace gpuward::probe::nvidia {
 
@@ -15,9 +16,9 @@ class NvLinks {
  public:
   NvLinks(const NvmlLibrary& nvml, Device device) : nvml_(nvml), device_(device) {}
 
-  /// Sets `active_links`, `link_ports`, the links' speed, NVLink 5's error metrics, and the links
-  /// of the topology. Call it after `ReadSensors`, whose totals of the older NVLinks' errors it
-  /// corrects.
+  /// Sets `active_links`, `link_ports`, the links' speed, NVLink 5's error metrics, each port's
+  /// counts, and the links of the topology. Call it after `ReadSensors`, whose totals of the older
+  /// NVLinks' errors it corrects.
   void Read(const RoundPlan& round, Sample& sample);
 
  private:
@@ -29,12 +30,14 @@ class NvLinks {
   PortStates FindPorts(bool may_fall_back);
   PortStates ReadStates(const std::vector<unsigned>& ports, bool use_field) const;
   Reading ReadSpeed() const;
-  void ReadErrors(const RoundPlan& round, Readings& readings);
-  void ReadOlderErrors(const RoundPlan& round, Readings& readings);
+  void ReadVersion(const RoundPlan& round, Reading& version) const;
+  void ReadErrors(const RoundPlan& round, Sample& sample);
+  void ReadOlderErrors(const RoundPlan& round, Sample& sample);
   void ReadFarEnds(const RoundPlan& round, GpuTopology& topology);
 
   const NvmlLibrary& nvml_;
   Device device_;
+  PortCountReader counts_{nvml_, device_};
   bool ports_are_known_ = false;
   bool has_state_field_ = true;
   bool has_error_fields_ = false;

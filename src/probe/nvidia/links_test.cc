@@ -81,8 +81,9 @@ TEST(Fabric, AGpuThatFinishesWithNotSupportedHasNoFabric) {
     info->status = Return::kNotSupported;
     return Return::kSuccess;
   };
-  Readings readings(Missing::kStale);
-  Fabric(nvml, nullptr).Read({}, readings);
+  Sample sample{.readings = Readings(Missing::kStale)};
+  const Readings& readings = sample.readings;
+  Fabric(nvml, nullptr).Read({}, sample);
   EXPECT_EQ(readings[kFabricState], Absent(Missing::kNotSupported));
   EXPECT_EQ(readings[kFabricError], Absent(Missing::kNotSupported));
 }

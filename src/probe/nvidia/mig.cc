@@ -34,6 +34,18 @@ std::vector<Attribute> EnginesOf(const NvmlResult<DeviceAttributes>& size) {
   return engines;
 }
 
+/// Only root may ask for a GPU instance, so without root this adds nothing.
+void AddPlacement(const NvmlLibrary& nvml, Device gpu, unsigned gpu_instance,
+                  std::vector<Attribute>& attributes) {
+  const auto handle = nvml.DeviceGetGpuInstanceById.Get(gpu, gpu_instance);
+  if (!handle) return;
+  const auto info = nvml.GpuInstanceGetInfo.Get(*handle);
+  if (!info) return;
+  attributes.push_back({kProfileIdKey, std::to_string(info->profile)});
+  attributes.push_back({kPlacementStartKey, std::to_string(info->placement[0])});
+  attributes.push_back({kPlacementSizeKey, std::to_string(info->placement[1])});
+}
+
 }  // namespace
 
 void MigInstances::Read(RoundPlan round, bool has_gpm, std::chrono::nanoseconds now,
@@ -41,6 +53,7 @@ void MigInstances::Read(RoundPlan round, bool has_gpm, std::chrono::nanoseconds 
   round.Read(sample.readings, Metric::kPartitioningEnabled, [&] {
     unsigned current = 0;
     const auto pending = nvml_.DeviceGetMigMode.Get(device_, &current);
+    sample.readings[Metric::kPendingPartitioningEnabled] = Scaled(pending);
     return Scaled(pending ? current : pending);
   });
   const auto instances = Enumerate(sample.readings.IsSet(Metric::kPartitioningEnabled));
@@ -116,12 +129,14 @@ std::optional<Partition> MigInstances::Describe(Device handle, const std::string
   const auto compute_instance = nvml_.DeviceGetComputeInstanceId.Get(handle);
   if (!gpu_instance || !compute_instance) return std::nullopt;
   const auto size = nvml_.DeviceGetAttributes_v2.Get(handle);
+  std::vector<Attribute> attributes = EnginesOf(size);
+  AddPlacement(nvml_, device_, *gpu_instance, attributes);
   return Partition{.uuid = uuid,
                    .profile = ProfileOf(nvml_, handle, size),
                    .gpu_instance = static_cast<int>(*gpu_instance),
                    .compute_instance = static_cast<int>(*compute_instance),
                    .readings = Readings(Missing::kStale),
-                   .attributes = EnginesOf(size)};
+                   .attributes = std::move(attributes)};
 }
 
 }  // namespace gpuward::probe::nvidia

@@ -120,13 +120,22 @@ void ProcessUtilization::Fill(const NvmlLibrary& nvml, Device device, std::chron
     std::vector<ProcessSample> in_order = *samples;
     std::ranges::sort(in_order, {}, &ProcessSample::timestamp);
     for (const ProcessSample& sample : in_order) {
-      if (sample.sm <= 100) shares_[sample.pid] = sample.sm / 100.0;
+      if (sample.sm <= 100) shares_[sample.pid] = sample;
       newest_sample_ = sample.timestamp;
     }
     last_sample_at_ = now;
   }
   // A process that did nothing has no sample.
-  for (Process& process : processes) process.utilization_ratio = shares_[process.pid];
+  const auto ratio = [](unsigned percent) {
+    return percent <= 100 ? std::optional(percent / 100.0) : std::nullopt;
+  };
+  for (Process& process : processes) {
+    const ProcessSample& share = shares_[process.pid];
+    process.utilization_ratio = ratio(share.sm);
+    process.memory_busy_ratio = ratio(share.memory);
+    process.encoder_ratio = ratio(share.encoder);
+    process.decoder_ratio = ratio(share.decoder);
+  }
 }
 
 }  // namespace gpuward::probe::nvidia

@@ -41,8 +41,8 @@ class ProcessUtilization {
  private:
   Uint64 newest_sample_ = 0;
   std::chrono::nanoseconds last_sample_at_{};
-  std::chrono::nanoseconds retry_at_{};  // A GPU that lacks the call is not asked before this.
-  std::map<unsigned, double> shares_;
+  std::chrono::nanoseconds retry_at_{};       // A GPU that lacks the call is not asked before this.
+  std::map<unsigned, ProcessSample> shares_;  // The key is the PID.
 };
 
 }  // namespace gpuward::probe::nvidia

@@ -16,6 +16,7 @@ struct FieldMetric {
   Metric metric;
   Field field;
   UnitScale unit = {};
+  unsigned scope = 0;
 };
 
 constexpr auto kFieldMetrics = std::to_array<FieldMetric>({
@@ -33,6 +34,13 @@ constexpr auto kFieldMetrics = std::to_array<FieldMetric>({
     {kLinkReplayErrors, Field::kLinkReplayErrors},
     {kLinkRecoveryErrors, Field::kLinkRecoveryErrors},
     {kRecoveryAction, Field::kRecoveryAction},
+    {kMemoryPower, Field::kAveragePower, kMilli, kMemoryPowerScope},
+    {kModulePower, Field::kAveragePower, kMilli, kModulePowerScope},
+    {kInstantModulePower, Field::kInstantPower, kMilli, kModulePowerScope},
+    {kThrottledSoftwareThermal, Field::kThermalTime, kNano},
+    {kThrottledHardwareThermal, Field::kHardwareThermalTime, kNano},
+    {kThrottledPowerBrake, Field::kPowerBrakeTime, kNano},
+    {kPcieReplayRollovers, Field::kPcieReplayRollovers},
 });
 
 template <typename T>
@@ -88,6 +96,15 @@ class Sensors {
     };
     Read(kEncoderUtilization, [&] { return codec(nvml_.DeviceGetEncoderUtilization); });
     Read(kDecoderUtilization, [&] { return codec(nvml_.DeviceGetDecoderUtilization); });
+    Read(kJpegUtilization, [&] { return codec(nvml_.DeviceGetJpgUtilization); });
+    Read(kOpticalFlowUtilization, [&] { return codec(nvml_.DeviceGetOfaUtilization); });
+    if (!round_.Due(kEncoderSessions)) return;
+    unsigned sessions = 0;
+    unsigned frame_rate = 0;
+    const auto latency = nvml_.DeviceGetEncoderStats.Get(device_, &sessions, &frame_rate);
+    readings_[kEncoderSessions] = Scaled(latency ? sessions : latency);
+    readings_[kEncoderFrameRate] = Scaled(latency ? frame_rate : latency);
+    readings_[kEncoderLatency] = Scaled(latency, kMicro);
   }
 
   void ReadTemperatures() {
@@ -100,6 +117,10 @@ class Sensors {
     });
     Read(kSlowdownTemperature, {}, nvml_.DeviceGetTemperatureThreshold, Threshold::kSlowdown);
     Read(kShutdownTemperature, {}, nvml_.DeviceGetTemperatureThreshold, Threshold::kShutdown);
+    Read(kTemperatureMargin, [&] {
+      const auto answer = AskVersion(1, nvml_.DeviceGetMarginTemperature, device_);
+      return answer ? Celsius(1).Convert(answer->margin) : AbsentFor(answer.error());
+    });
   }
 
   void ReadPower() {
@@ -154,8 +175,7 @@ class Sensors {
         if (held ||
             (held.error() != Return::kFunctionNotFound && held.error() != Return::kDeprecated))
           return Scaled(held, &ViolationTime::violation_time, kNano);
-        FieldValue field{};
-        field.field = successor;
+        FieldValue field = RequestFor(successor);
         ReadFields(nvml_, device_, std::span(&field, 1));
         return ValueOf(field, kNano);
       });
@@ -171,7 +191,7 @@ class Sensors {
   void ReadFieldMetrics() {
     std::vector<FieldValue> fields;
     for (const FieldMetric& wanted : kFieldMetrics) {
-      if (round_.Due(wanted.metric)) fields.emplace_back().field = wanted.field;
+      if (round_.Due(wanted.metric)) fields.push_back(RequestFor(wanted.field, wanted.scope));
     }
     ReadFields(nvml_, device_, fields);
     for (auto field = fields.begin(); const FieldMetric& wanted : kFieldMetrics) {
@@ -201,6 +221,7 @@ class Sensors {
       Enabled current = Enabled::kNo;
       const auto pending = nvml_.DeviceGetEccMode.Get(device_, &current);
       readings_[kEccEnabled] = Flag(pending ? current : pending);
+      readings_[kPendingEccEnabled] = Flag(pending);
     }
     const auto count = [&](EccError error, EccCounter counter) {
       const Reading& enabled = readings_[kEccEnabled];
@@ -309,6 +330,13 @@ Reading MemoryUsed(const NvmlLibrary& nvml, Device device, const RoundPlan& roun
   Readings readings;
   ReadMemory(nvml, device, round, readings);
   return readings[kMemoryUsed];
+}
+
+FieldValue RequestFor(Field field, unsigned scope) {
+  FieldValue request{};
+  request.field = field;
+  request.scope = scope;
+  return request;
 }
 
 void ReadFields(const NvmlLibrary& nvml, Device device, std::span<FieldValue> fields) {

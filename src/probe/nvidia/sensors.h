@@ -19,6 +19,8 @@ void ReadMemory(const NvmlLibrary& nvml, Device device, const RoundPlan& round, 
 void ReadBar1(const NvmlLibrary& nvml, Device device, Readings& readings);
 Reading MemoryUsed(const NvmlLibrary& nvml, Device device, const RoundPlan& round);
 
+FieldValue RequestFor(Field field, unsigned scope = 0);
+
 /// Reads the fields in one call, and sets each field's status even if the whole call fails.
 void ReadFields(const NvmlLibrary& nvml, Device device, std::span<FieldValue> fields);
 Reading ValueOf(const FieldValue& field, UnitScale unit = {});

@@ -30,15 +30,6 @@ constexpr auto kErrorCounts = [] {
   });
 }();
 
-/// Calls a function that fills in version 1 of a struct.
-template <typename Struct>
-NvmlResult<Struct> AskVersion1(const NvmlFunction<Return(Device, Struct*)>& call, Device device) {
-  Struct answer{};
-  answer.version = VersionWord<Struct>(1);
-  const Return status = call(device, &answer);
-  return status == Return::kSuccess ? NvmlResult<Struct>(answer) : std::unexpected(status);
-}
-
 Reading AsFlag(const Reading& number) { return number ? Reading(*number != 0) : number; }
 
 /// A GPU in MIG mode may have no utilization.
@@ -72,29 +63,41 @@ void MemoryWear::Read(const RoundPlan& round, std::chrono::nanoseconds now, Read
         Scaled(nvml_.DeviceGetUnrepairableMemoryFlag_v1.Get(device_), &UnrepairableMemory::found));
   }
   if (round.Due(kExhaustedRemapBanks)) {
-    readings[kExhaustedRemapBanks] =
-        Scaled(nvml_.DeviceGetRowRemapperHistogram.Get(device_), &SpareRowHistogram::none);
+    const auto banks = nvml_.DeviceGetRowRemapperHistogram.Get(device_);
+    readings[kUnusedRemapBanks] = Scaled(banks, &SpareRowHistogram::all);
+    readings[kHighRemapBanks] = Scaled(banks, &SpareRowHistogram::high);
+    readings[kPartialRemapBanks] = Scaled(banks, &SpareRowHistogram::partial);
+    readings[kLowRemapBanks] = Scaled(banks, &SpareRowHistogram::low);
+    readings[kExhaustedRemapBanks] = Scaled(banks, &SpareRowHistogram::none);
   }
   if (round.Due(kInforomCorrupt)) readings[kInforomCorrupt] = ReadInforom(now, IsIdle(readings));
 }
 
 void MemoryWear::ReadSram(Readings& readings, bool ecc_is_off) const {
-  const auto sram = AskVersion1(nvml_.DeviceGetSramEccErrorStatus, device_);
+  const auto sram = AskVersion(1, nvml_.DeviceGetSramEccErrorStatus, device_);
   readings[kSramThresholdExceeded] = AsFlag(Scaled(sram, &SramErrors::threshold_exceeded));
-  if (!sram || ecc_is_off) return;
-  const auto sum = [&](Uint64 SramErrors::* parity, Uint64 SramErrors::* sec_ded) {
-    return Combine(Combination::kSum, std::array{Scaled(sram, parity), Scaled(sram, sec_ded)});
+  const NvmlResult<SramErrors> counts = ecc_is_off ? std::unexpected(Return::kNotSupported) : sram;
+  readings[kSramParityVolatile] = Scaled(counts, &SramErrors::volatile_parity);
+  readings[kSramParityAggregate] = Scaled(counts, &SramErrors::aggregate_parity);
+  readings[kSramSecDedVolatile] = Scaled(counts, &SramErrors::volatile_sec_ded);
+  readings[kSramSecDedAggregate] = Scaled(counts, &SramErrors::aggregate_sec_ded);
+  for (std::size_t unit = 0; const Metric metric : {kSramL2Errors, kSramSmErrors, kSramPcieErrors,
+                                                    kSramMicrocontrollerErrors, kSramOtherErrors}) {
+    readings[metric] = counts ? Scaled(NvmlResult<Uint64>(counts->aggregate_by_unit[unit++]))
+                              : AbsentFor(counts.error());
+  }
+  if (!counts) return;
+  const auto sum = [&](Metric parity, Metric sec_ded) {
+    return Combine(Combination::kSum, std::array{readings[parity], readings[sec_ded]});
   };
-  readings[kSramCorrectedVolatile] = Scaled(sram, &SramErrors::volatile_corrected);
-  readings[kSramCorrectedAggregate] = Scaled(sram, &SramErrors::aggregate_corrected);
-  readings[kSramUncorrectedVolatile] =
-      sum(&SramErrors::volatile_parity, &SramErrors::volatile_sec_ded);
-  readings[kSramUncorrectedAggregate] =
-      sum(&SramErrors::aggregate_parity, &SramErrors::aggregate_sec_ded);
+  readings[kSramCorrectedVolatile] = Scaled(counts, &SramErrors::volatile_corrected);
+  readings[kSramCorrectedAggregate] = Scaled(counts, &SramErrors::aggregate_corrected);
+  readings[kSramUncorrectedVolatile] = sum(kSramParityVolatile, kSramSecDedVolatile);
+  readings[kSramUncorrectedAggregate] = sum(kSramParityAggregate, kSramSecDedAggregate);
 }
 
 void MemoryWear::ReadRepairs(Readings& readings) const {
-  const auto repairs = AskVersion1(nvml_.DeviceGetRepairStatus, device_);
+  const auto repairs = AskVersion(1, nvml_.DeviceGetRepairStatus, device_);
   readings[kChannelRepairPending] = AsFlag(Scaled(repairs, &RepairStatus::channel_pending));
   readings[kTpcRepairPending] = AsFlag(Scaled(repairs, &RepairStatus::tpc_pending));
 }

@@ -65,6 +65,19 @@ int SlotOf(const SimGpu& gpu, unsigned id) {
   return found == gpu.mig.end() ? -1 : static_cast<int>(found - gpu.mig.begin());
 }
 
+/// Returns the GPU instance's first eighth of the memory. The larger instances come first.
+unsigned PlacementOf(const SimGpu& gpu, const SimMigInstance& instance) {
+  const auto rank = [](const SimMigInstance& of) {
+    return std::pair(8 - ProfileOf(of)->eighths, of.gpu_instance);
+  };
+  unsigned start = 0;
+  for (int slot = 0; const SimMigInstance& other : gpu.mig) {
+    if (SlotOf(gpu, other.gpu_instance) == slot++ && rank(other) < rank(instance))
+      start += ProfileOf(other)->eighths;
+  }
+  return start;
+}
+
 unsigned RoomFor(const SimGpu& gpu, const InstanceProfile& profile) {
   int slices = kMigSlots;
   int eighths = 8;
@@ -244,11 +257,14 @@ Return nvmlDeviceGetGpuInstanceById(Device device, unsigned id, GpuInstance* fou
 }
 
 Return nvmlGpuInstanceGetInfo(GpuInstance handle, GpuInstanceInfo* info) {
-  return OnSlot(
-      NvmlCall::kGpuInstanceGetInfo, handle, [&](const CallTarget& t, SimMigInstance& instance) {
-        *info = {HandleOf(t.state, t.gpu), instance.gpu_instance, ProfileOf(instance)->id, {}};
-        return Return::kSuccess;
-      });
+  return OnSlot(NvmlCall::kGpuInstanceGetInfo, handle,
+                [&](const CallTarget& t, SimMigInstance& instance) {
+                  *info = {HandleOf(t.state, t.gpu),
+                           instance.gpu_instance,
+                           ProfileOf(instance)->id,
+                           {PlacementOf(t.gpu, instance), ProfileOf(instance)->eighths}};
+                  return Return::kSuccess;
+                });
 }
 
 Return nvmlGpuInstanceDestroy(GpuInstance handle) {

@@ -142,6 +142,15 @@ Return CopyText(std::string_view text, char* buffer, unsigned size) {
   return Return::kSuccess;
 }
 
+Return ReturnText(NvmlCall call, nvml::Device device,
+                  const std::function<std::string(const CallTarget&)>& text, char* buffer,
+                  unsigned size) {
+  return OnGpu(call, device, [&](const CallTarget& t) {
+    const std::string found = text(t);
+    return found.empty() ? Return::kNotSupported : CopyText(found, buffer, size);
+  });
+}
+
 bool IsPrivileged() { return geteuid() == 0; }
 
 }  // namespace gpuward::sim

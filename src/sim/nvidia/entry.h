@@ -38,6 +38,12 @@ struct CallTarget {
     return Store(gpu[key].status, gpu.At(key, now) / per, out);
   }
 
+  /// Works like `ReturnValue`, but stores `fallback` if the scenario does not have the value.
+  template <typename Number>
+  Return ReturnValueOr(ValueKey key, double fallback, Number* out) const {
+    return gpu.Has(key) ? ReturnValue(key, out) : Store(Return::kSuccess, fallback, out);
+  }
+
   template <typename Number>
   static Return Store(Return status, double value, Number* out) {
     constexpr double kMaxValue = sizeof(Number) == 8 ? 9e18 : std::numeric_limits<unsigned>::max();
@@ -78,6 +84,11 @@ SimGpu* GpuOf(SimState& state, nvml::Device device);
 std::span<SimGpu* const> ListedGpus();
 
 Return CopyText(std::string_view text, char* buffer, unsigned size);
+
+/// Implements a call that returns one text. An empty text is not supported.
+Return ReturnText(NvmlCall call, nvml::Device device,
+                  const std::function<std::string(const CallTarget&)>& text, char* buffer,
+                  unsigned size);
 
 /// Whether the caller may read all MIG instances through their GPU's handle.
 bool IsPrivileged();

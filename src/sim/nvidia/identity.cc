@@ -31,8 +31,12 @@ PciInfo PciOf(unsigned domain, unsigned bus, unsigned device, unsigned id) {
 }
 
 PciInfo PciOf(const SimGpu& gpu) {
-  return PciOf(gpu.pci_domain, gpu.pci_bus, gpu.pci_device, gpu.pci_id);
+  PciInfo pci = PciOf(gpu.pci_domain, gpu.pci_bus, gpu.pci_device, gpu.pci_id);
+  pci.pci_subsystem_id = static_cast<unsigned>(std::min(gpu["pci_subsystem_id"].idle, 0x1p32 - 1));
+  return pci;
 }
+
+bool IsGeForce(const SimGpu& gpu) { return gpu.name.View().contains("GeForce"); }
 
 Return CudaVersion(NvmlCall call, int* version) {
   return OnDriver(call, [&](SimState& state) {
@@ -104,34 +108,40 @@ Return nvmlDeviceGetUUID(Device device, char* text, unsigned size) {
 }
 
 Return nvmlDeviceGetSerial(Device device, char* text, unsigned size) {
-  return OnGpu(NvmlCall::kDeviceGetSerial, device, [&](const CallTarget& t) {
-    return t.gpu.name.View().contains("GeForce") ? Return::kNotSupported
-                                                 : CopyText(t.gpu.serial.View(), text, size);
-  });
+  const auto serial = [](const CallTarget& t) {
+    return std::string(t.gpu.TextOr(SimText::kSerial, IsGeForce(t.gpu) ? "" : t.gpu.serial.View()));
+  };
+  return ReturnText(NvmlCall::kDeviceGetSerial, device, serial, text, size);
 }
 
 Return nvmlDeviceGetVbiosVersion(Device device, char* text, unsigned size) {
-  return OnGpu(NvmlCall::kDeviceGetVbiosVersion, device, [&](const CallTarget& t) {
+  const auto version = [](const CallTarget& t) {
     const double revision = t.gpu.Has("vbios_revision") ? t.gpu["vbios_revision"].idle : 1;
-    return CopyText(fmt::format("00.00.00.00.{:02.0f}", revision), text, size);
-  });
+    return std::string(
+        t.gpu.TextOr(SimText::kVbios, fmt::format("00.00.00.00.{:02.0f}", revision)));
+  };
+  return ReturnText(NvmlCall::kDeviceGetVbiosVersion, device, version, text, size);
 }
 
 Return nvmlDeviceGetBoardPartNumber(Device device, char* text, unsigned size) {
-  return OnGpu(NvmlCall::kDeviceGetBoardPartNumber, device, [&](const CallTarget& t) {
-    return t.gpu.name.View().contains("GeForce") ? Return::kNotSupported
-                                                 : CopyText("000-00000-0000-001", text, size);
-  });
+  const auto number = [](const CallTarget& t) {
+    return std::string(
+        t.gpu.TextOr(SimText::kBoardPartNumber, IsGeForce(t.gpu) ? "" : "000-00000-0000-001"));
+  };
+  return ReturnText(NvmlCall::kDeviceGetBoardPartNumber, device, number, text, size);
 }
 
 Return nvmlDeviceGetInforomImageVersion(Device device, char* text, unsigned size) {
-  return OnGpu(NvmlCall::kDeviceGetInforomImageVersion, device,
-               [&](const CallTarget&) { return CopyText("0000.0000.00.01", text, size); });
+  const auto version = [](const CallTarget& t) {
+    return std::string(t.gpu.TextOr(SimText::kInforomImage, "0000.0000.00.01"));
+  };
+  return ReturnText(NvmlCall::kDeviceGetInforomImageVersion, device, version, text, size);
 }
 
 Return nvmlDeviceGetBrand(Device device, Brand* brand) {
   return OnGpu(NvmlCall::kDeviceGetBrand, device, [&](const CallTarget& t) {
-    if (t.gpu.name.View().contains("GeForce")) return Put(brand, Brand::kGeForce);
+    if (t.gpu.Has("brand_code")) return t.ReturnValue("brand_code", brand);
+    if (IsGeForce(t.gpu)) return Put(brand, Brand::kGeForce);
     return Put(brand, t.gpu.name.View().contains("Tesla") ? Brand::kTesla : Brand::kNvidia);
   });
 }
@@ -158,6 +168,18 @@ Return nvmlDeviceGetIndex(Device device, unsigned* index) {
 Return nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
   return OnGpu(NvmlCall::kDeviceGetPciInfo_v3, device,
                [&](const CallTarget& t) { return Put(pci, PciOf(t.gpu)); });
+}
+
+Return nvmlDeviceGetPciInfoExt(Device device, PciInfoExt* info) {
+  if (info->version != VersionWord<PciInfoExt>(1)) return Return::kArgumentVersionMismatch;
+  return OnGpu(NvmlCall::kDeviceGetPciInfoExt, device, [&](const CallTarget& t) {
+    const PciInfo pci = PciOf(t.gpu);
+    *info = {info->version,        pci.domain, pci.bus, pci.device, pci.pci_device_id,
+             pci.pci_subsystem_id, 0,          0,       pci.bus_id};
+    // Class 3 is for display controllers, of which subclass 2 has no outputs.
+    t.ReturnValueOr("pci_sub_class", IsGeForce(t.gpu) ? 0 : 2, &info->sub_class);
+    return t.ReturnValueOr("pci_base_class", 3, &info->base_class);
+  });
 }
 
 Return nvmlDeviceGetCpuAffinity(Device device, unsigned words, unsigned long* mask) {
@@ -187,6 +209,11 @@ Return nvmlDeviceGetNvLinkState(Device device, unsigned link, Enabled* up) {
   });
 }
 
+Return nvmlDeviceGetNvLinkVersion(Device device, unsigned link, unsigned* version) {
+  return OnLink(NvmlCall::kDeviceGetNvLinkVersion, device, link,
+                [&](const CallTarget& t) { return t.ReturnValue("link_version_code", version); });
+}
+
 Return nvmlDeviceGetNvLinkRemotePciInfo_v2(Device device, unsigned link, PciInfo* pci) {
   return OnLink(NvmlCall::kDeviceGetNvLinkRemotePciInfo_v2, device, link, [&](const CallTarget& t) {
     return Put(pci, t.gpu.link_peer < 0 ? PciOf(0, 5 + link % 4, 0, 0x1af110de)
@@ -202,7 +229,7 @@ Return nvmlDeviceGetNvLinkRemoteDeviceType(Device device, unsigned link, LinkPee
 
 Return nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
   return OnGpu(NvmlCall::kDeviceGetMigMode, device, [&](const CallTarget& t) {
-    t.ReturnValue("partitioning_enabled", pending);
+    t.ReturnValueOr("pending_partitioning_enabled", t.gpu["partitioning_enabled"].idle, pending);
     if (t.gpu.pending_mig >= 0) *pending = t.gpu.pending_mig;
     return t.ReturnValue("partitioning_enabled", current);
   });

@@ -2,6 +2,9 @@
 
 #include "sim/nvidia/links.h"
 
+#include <charconv>
+#include <utility>
+
 namespace gpuward::sim {
 namespace {
 
@@ -65,6 +68,25 @@ Return ReadSpeed(const CallTarget& t, nvml::FieldValue& field) {
   return t.ReturnValue("link_speed_bytes_per_second", &field.value.u32, 1e6);
 }
 
+/// Before Hopper, each of the first 12 ports has error fields of its own.
+std::optional<Return> ReadEarlyErrors(const CallTarget& t, nvml::FieldValue& field) {
+  constexpr auto kKeys = std::to_array<ValueKey>({"link_crc_flit_errors", "link_crc_data_errors",
+                                                  "link_replay_errors", "link_recovery_errors"});
+  // Each counter's first six ports are followed by its total. The later ports have no total.
+  const unsigned early =
+      std::to_underlying(field.field) - std::to_underlying(Field::kLinkCrcFlitErrorsOfPort0);
+  const unsigned late =
+      std::to_underlying(field.field) - std::to_underlying(Field::kLinkCrcFlitErrorsOfPort6);
+  const bool is_early = early < 7 * kKeys.size();
+  if (!is_early && late >= 6 * kKeys.size()) return std::nullopt;
+  const ValueKey key = kKeys[is_early ? early / 7 : late / 6];
+  const unsigned link = is_early ? early % 7 : 6 + late % 6;
+  if (const Return status = StatusOfLink(t, link); status != Return::kSuccess) return status;
+  field.type = nvml::ValueType::kUnsignedLongLong;
+  return CallTarget::Store(t.gpu[key].status, link == 0 ? t.gpu.At(key, t.now) : 0,
+                           &field.value.u64);
+}
+
 }  // namespace
 
 Return StatusOfLink(const CallTarget& t, unsigned link) {
@@ -83,6 +105,7 @@ bool IsDeadTotal(const CallTarget& t, Field field) {
 Return ReadLinkField(const CallTarget& t, nvml::FieldValue& field) {
   if (field.field == Field::kCommonLinkSpeed || field.field == Field::kLinkSpeed)
     return ReadSpeed(t, field);
+  if (const std::optional<Return> status = ReadEarlyErrors(t, field)) return *status;
   const auto* row = std::ranges::find(kErrorFields, field.field, &ErrorField::field);
   const bool is_state =
       field.field == Field::kLinkState && DriverBranch(t.state) >= kFirstBranchWithStateField;
@@ -114,7 +137,11 @@ namespace {
 template <typename Info>
 Return ReadFabricState(const CallTarget& t, Info& info) {
   info.cluster = {};
-  info.clique = 0;
+  std::string digits(t.gpu.TextOr(SimText::kFabricCluster));
+  std::erase(digits, '-');
+  for (std::size_t i = 0; i < std::min(info.cluster.size(), digits.size() / 2); ++i)
+    std::from_chars(digits.data() + 2 * i, digits.data() + 2 * i + 2, info.cluster[i], 16);
+  t.ReturnValueOr("fabric_clique_id", 0, &info.clique);
   info.state = kNoFabric;
   info.status = Return::kSuccess;
   t.ReturnValue("fabric_error_code", &info.status);

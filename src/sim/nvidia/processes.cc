@@ -87,12 +87,14 @@ Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, un
     const Uint64 newest = now - now % kPeriod;
     const std::vector<const SimProcess*> running = Running(t);
     unsigned percent = 0;
-    t.ReturnValue("utilization_ratio", &percent,
-                  0.01 * static_cast<double>(std::max<std::size_t>(running.size(), 1)));
+    const double per = 0.01 * static_cast<double>(std::max<std::size_t>(running.size(), 1));
+    t.ReturnValue("utilization_ratio", &percent, per);
     if (running.empty() || percent == 0 || newest <= since) return Return::kNotFound;
     const Return status = CheckRoom(running.size(), count, samples);
     for (std::size_t i = 0; status == Return::kSuccess && i < running.size(); ++i) {
       samples[i] = {running[i]->pid, newest, percent, percent / 2, 0, 0};
+      t.ReturnValue("encoder_utilization_ratio", &samples[i].encoder, per);
+      t.ReturnValue("decoder_utilization_ratio", &samples[i].decoder, per);
     }
     return status;
   });

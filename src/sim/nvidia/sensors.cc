@@ -91,8 +91,8 @@ std::optional<ValueKey> KeyOf(Field field) {
       return ValueKey("row_remap_pending");
     case Field::kRemappedFailure:
       return ValueKey("row_remap_failed");
-    case Field::kInstantPower:
-      return ValueKey("power_watts");
+    case Field::kPcieReplayRollovers:
+      return ValueKey("pcie_replay_rollovers");
     case Field::kRecoveryAction:
       return ValueKey("recovery_action_code");
     default:
@@ -103,8 +103,61 @@ std::optional<ValueKey> KeyOf(Field field) {
 
 /// Whether the field holds one of the counters that nvmlDeviceGetViolationStatus reads.
 bool IsThrottledTime(Field field) {
-  return field == Field::kThermalTime ||
+  return (field >= Field::kThermalTime && field <= Field::kPowerBrakeTime) ||
          (field >= Field::kPowerTime && field <= Field::kReliabilityTime);
+}
+
+/// A field whose value needs only a change of unit.
+struct ScaledField {
+  Field field;
+  unsigned scope;
+  ValueKey key;
+  ValueType type = ValueType::kUnsignedInt;
+  double per = 1;
+};
+
+constexpr auto kScaledFields = [] {
+  using enum Field;
+  using enum ValueType;
+  return std::to_array<ScaledField>({
+      {kInstantPower, 0, "instant_power_watts", kUnsignedInt, kMilli},
+      {kInstantPower, 0, "power_watts", kUnsignedInt, kMilli},
+      {kAveragePower, kMemoryPowerScope, "memory_power_watts", kUnsignedInt, kMilli},
+      {kAveragePower, kModulePowerScope, "module_power_watts", kUnsignedInt, kMilli},
+      {kInstantPower, kModulePowerScope, "instant_module_power_watts", kUnsignedInt, kMilli},
+      {kPowerLimit, kModulePowerScope, "module_power_limit_watts", kUnsignedInt, kMilli},
+      {kRequestedPowerLimit, kModulePowerScope, "module_configured_power_limit_watts", kUnsignedInt,
+       kMilli},
+      {kDefaultPowerLimit, kModulePowerScope, "module_default_power_limit_watts", kUnsignedInt,
+       kMilli},
+      {kMinPowerLimit, kModulePowerScope, "module_min_power_limit_watts", kUnsignedInt, kMilli},
+      {kMaxPowerLimit, kModulePowerScope, "module_max_power_limit_watts", kUnsignedInt, kMilli},
+      {kThermalTime, 0, "throttled_software_thermal_seconds", kUnsignedLongLong, 1e-9},
+      {kHardwareThermalTime, 0, "throttled_hardware_thermal_seconds", kUnsignedLongLong, 1e-9},
+      {kPowerBrakeTime, 0, "throttled_power_brake_seconds", kUnsignedLongLong, 1e-9},
+      {kShutdownMargin, 0, "shutdown_margin_celsius", kSignedInt},
+      {kSlowdownMargin, 0, "slowdown_margin_celsius", kSignedInt},
+      {kMaxOperatingMargin, 0, "max_operating_margin_celsius", kSignedInt},
+      {kMaxMemoryMargin, 0, "max_memory_margin_celsius", kSignedInt},
+      {kOutboundAtomics, 0, "pcie_outbound_atomics_mask"},
+      {kInboundAtomics, 0, "pcie_inbound_atomics_mask"},
+      {kPowerSmoothing, 0, "power_smoothing_enabled"},
+      {kPeakPowerMultiplier, 0, "peak_power_multiplier_ratio", kUnsignedInt, kPercent},
+  });
+}();
+
+/// Answers from the first of the field's rows that the GPU has. Returns nothing if it has no row.
+std::optional<Return> ReadScaledField(const CallTarget& t, FieldValue& field) {
+  std::optional<Return> status;
+  for (const ScaledField& row : kScaledFields) {
+    if (row.field != field.field || row.scope != field.scope) continue;
+    field.type = row.type;
+    status = row.type == ValueType::kUnsignedLongLong
+                 ? t.ReturnValue(row.key, &field.value.u64, row.per)
+                 : t.ReturnValue(row.key, &field.value.i32, row.per);
+    if (status != Return::kNotSupported) break;
+  }
+  return status;
 }
 
 Return ReadField(const CallTarget& t, FieldValue& field) {
@@ -114,10 +167,13 @@ Return ReadField(const CallTarget& t, FieldValue& field) {
   const std::optional<ValueKey> key = KeyOf(field.field);
   const int branch = DriverBranch(t.state);
   if (branch < 460 && field.field > Field::kRemappedFailure) return Return::kInvalidArgument;
+  if (const std::optional<Return> status = ReadScaledField(t, field)) return *status;
   if (!key) return ReadLinkField(t, field);
   field.type = ValueType::kUnsignedLongLong;
   if (field.field == Field::kLinkTxKibibytes || field.field == Field::kLinkRxKibibytes) {
     if (t.MigIsOn()) return Return::kNotSupported;
+    if (field.scope != kAllLinks && field.scope >= t.gpu["active_links"].idle)
+      return Return::kNotSupported;
     const double links = field.scope == kAllLinks ? 1 : std::max(t.gpu["active_links"].idle, 1.0);
     return CallTarget::Store(t.gpu[*key].status, t.gpu.Accumulated(*key, t.now) / 1024 / links,
                              &field.value.u64);
@@ -126,7 +182,7 @@ Return ReadField(const CallTarget& t, FieldValue& field) {
     field.type = branch == 545 && field.field == Field::kMemoryTemperature
                      ? ValueType::kDouble
                      : ValueType::kUnsignedInt;
-    return t.ReturnValue(*key, &field.value.u32, field.field == Field::kInstantPower ? kMilli : 1);
+    return t.ReturnValue(*key, &field.value.u32);
   }
   if (t.MigIsOn()) return Return::kNotSupported;
   if (IsDeadTotal(t, field.field))
@@ -225,6 +281,26 @@ Return nvmlDeviceGetDecoderUtilization(Device device, unsigned* percent, unsigne
                period);
 }
 
+Return nvmlDeviceGetJpgUtilization(Device device, unsigned* percent, unsigned* period) {
+  return Codec(NvmlCall::kDeviceGetJpgUtilization, device, "jpeg_utilization_ratio", percent,
+               period);
+}
+
+Return nvmlDeviceGetOfaUtilization(Device device, unsigned* percent, unsigned* period) {
+  return Codec(NvmlCall::kDeviceGetOfaUtilization, device, "optical_flow_utilization_ratio",
+               percent, period);
+}
+
+Return nvmlDeviceGetEncoderStats(Device device, unsigned* sessions, unsigned* frame_rate,
+                                 unsigned* latency) {
+  return OnGpu(NvmlCall::kDeviceGetEncoderStats, device, [&](const CallTarget& t) {
+    *frame_rate = *latency = 0;
+    t.ReturnValue("encoder_frames_per_second", frame_rate);
+    t.ReturnValue("encoder_latency_seconds", latency, 1e-6);
+    return t.ReturnValue("encoder_sessions", sessions);
+  });
+}
+
 Return nvmlDeviceGetMemoryInfo(Device device, Memory* memory) {
   return OnDevice(NvmlCall::kDeviceGetMemoryInfo, device, [&](const CallTarget& t) {
     MemoryV2 split{};
@@ -253,11 +329,20 @@ Return nvmlDeviceGetTemperatureV(Device device, Temperature* core) {
 }
 
 Return nvmlDeviceGetTemperatureThreshold(Device device, Threshold which, unsigned* celsius) {
-  if (which > Threshold::kSlowdown) return Return::kNotSupported;
+  constexpr auto kKeys = std::to_array<ValueKey>(
+      {"shutdown_temperature_celsius", "slowdown_temperature_celsius",
+       "max_memory_temperature_celsius", "max_operating_temperature_celsius",
+       "min_target_temperature_celsius", "target_temperature_celsius",
+       "max_target_temperature_celsius"});
+  if (which > Threshold::kMaxTarget) return Return::kNotSupported;
   return ReturnValue(NvmlCall::kDeviceGetTemperatureThreshold, device,
-                     which == Threshold::kSlowdown ? ValueKey("slowdown_temperature_celsius")
-                                                   : ValueKey("shutdown_temperature_celsius"),
-                     celsius);
+                     kKeys[static_cast<std::size_t>(which)], celsius);
+}
+
+Return nvmlDeviceGetMarginTemperature(Device device, MarginTemperature* answer) {
+  if (answer->version != VersionWord<MarginTemperature>(1)) return Return::kArgumentVersionMismatch;
+  return ReturnValue(NvmlCall::kDeviceGetMarginTemperature, device, "temperature_margin_celsius",
+                     &answer->margin);
 }
 
 Return nvmlDeviceGetPowerUsage(Device device, unsigned* power) {
@@ -291,11 +376,12 @@ Return nvmlDeviceGetClockInfo(Device device, Clock clock, unsigned* megahertz) {
 }
 
 Return nvmlDeviceGetMaxClockInfo(Device device, Clock clock, unsigned* megahertz) {
-  if (clock > Clock::kMemory) return Return::kNotSupported;
+  constexpr auto kKeys =
+      std::to_array<ValueKey>({"max_core_clock_hertz", "max_core_clock_hertz",
+                               "max_memory_clock_hertz", "max_video_clock_hertz"});
+  if (clock > Clock::kVideo) return Return::kInvalidArgument;
   return ReturnValue(NvmlCall::kDeviceGetMaxClockInfo, device,
-                     clock == Clock::kMemory ? ValueKey("max_memory_clock_hertz")
-                                             : ValueKey("max_core_clock_hertz"),
-                     megahertz, kMega);
+                     kKeys[static_cast<std::size_t>(clock)], megahertz, kMega);
 }
 
 Return nvmlDeviceGetPerformanceState(Device device, PerformanceState* state) {
@@ -317,6 +403,8 @@ Return nvmlDeviceGetViolationStatus(Device device, Policy policy, ViolationTime*
       return t.ReturnValue("throttled_thermal_seconds", &time->violation_time, 1e-9);
     if (policy == Policy::kPower)
       return t.ReturnValue("throttled_power_seconds", &time->violation_time, 1e-9);
+    if (policy == Policy::kSyncBoost)
+      t.ReturnValue("throttled_sync_boost_seconds", &time->violation_time, 1e-9);
     return t.gpu["throttled_power_seconds"].status;
   });
 }
@@ -343,7 +431,7 @@ Return nvmlDeviceGetFanSpeed(Device device, unsigned* percent) {
 
 Return nvmlDeviceGetEccMode(Device device, Enabled* current, Enabled* pending) {
   return OnGpu(NvmlCall::kDeviceGetEccMode, device, [&](const CallTarget& t) {
-    t.ReturnValue("ecc_enabled", pending);
+    t.ReturnValueOr("pending_ecc_enabled", t.gpu["ecc_enabled"].idle, pending);
     if (t.gpu.pending_ecc >= 0) *pending = static_cast<Enabled>(t.gpu.pending_ecc);
     return t.ReturnValue("ecc_enabled", current);
   });

@@ -15,6 +15,22 @@ Return CheckInforom(NvmlCall call, Device device) {
   });
 }
 
+/// A GPU before Turing counts each kind of on-chip memory separately. All its errors are in the L2
+/// cache.
+Return ReadOnChipErrors(const CallTarget& t, EccError error, MemoryLocation location,
+                        Uint64* count) {
+  const bool corrected = error == EccError::kCorrected;
+  const bool is_counted =
+      location <= MemoryLocation::kRegisterFile || (location == MemoryLocation::kCbu && !corrected);
+  if (t.gpu.compute_capability >= 75 || !is_counted) return Return::kNotSupported;
+  *count = 0;
+  if (location == MemoryLocation::kL2Cache)
+    t.ReturnValue(
+        corrected ? ValueKey("cache_corrected_errors") : ValueKey("cache_uncorrected_errors"),
+        count);
+  return Return::kSuccess;
+}
+
 }  // namespace
 
 Return nvmlDeviceGetMemoryErrorCounter(Device device, EccError error, EccCounter counter,
@@ -28,8 +44,9 @@ Return nvmlDeviceGetMemoryErrorCounter(Device device, EccError error, EccCounter
     return Return::kInvalidArgument;
   return OnGpu(NvmlCall::kDeviceGetMemoryErrorCounter, device, [&](const CallTarget& t) {
     const bool is_sram = location == MemoryLocation::kSram;
-    if (t.gpu["ecc_enabled"].idle == 0 || (!is_sram && location != MemoryLocation::kDram))
-      return Return::kNotSupported;
+    if (t.gpu["ecc_enabled"].idle == 0) return Return::kNotSupported;
+    if (!is_sram && location != MemoryLocation::kDram)
+      return ReadOnChipErrors(t, error, location, count);
     return t.ReturnValue(kKeys[(is_sram ? 4 : 0) + 2 * static_cast<std::size_t>(error) +
                                static_cast<std::size_t>(counter)],
                          count);
@@ -42,7 +59,7 @@ Return nvmlDeviceGetSramEccErrorStatus(Device device, SramErrors* errors) {
     *errors = {errors->version, 0, 0, kNotAvailable, 0, 0, kNotAvailable, {}, 0};
     t.ReturnValue("sram_corrected_volatile_errors", &errors->volatile_corrected);
     t.ReturnValue("sram_corrected_aggregate_errors", &errors->aggregate_corrected);
-    // Half of the uncorrected errors are parity errors.
+    // Unless the scenario says otherwise, half of the uncorrected errors are parity errors.
     const auto split = [&](ValueKey key, Uint64& parity, Uint64& sec_ded) {
       const bool known = t.ReturnValue(key, &sec_ded) == Return::kSuccess;
       parity = known ? sec_ded / 2 : kNotAvailable;
@@ -50,6 +67,15 @@ Return nvmlDeviceGetSramEccErrorStatus(Device device, SramErrors* errors) {
     };
     split("sram_uncorrected_volatile_errors", errors->volatile_parity, errors->volatile_sec_ded);
     split("sram_uncorrected_aggregate_errors", errors->aggregate_parity, errors->aggregate_sec_ded);
+    t.ReturnValue("sram_parity_volatile_errors", &errors->volatile_parity);
+    t.ReturnValue("sram_parity_aggregate_errors", &errors->aggregate_parity);
+    t.ReturnValue("sram_sec_ded_volatile_errors", &errors->volatile_sec_ded);
+    t.ReturnValue("sram_sec_ded_aggregate_errors", &errors->aggregate_sec_ded);
+    constexpr auto kUnits =
+        std::to_array<ValueKey>({"sram_l2_errors", "sram_sm_errors", "sram_pcie_errors",
+                                 "sram_microcontroller_errors", "sram_other_errors"});
+    for (std::size_t unit = 0; unit < kUnits.size(); ++unit)
+      t.ReturnValue(kUnits[unit], &errors->aggregate_by_unit[unit]);
     return t.ReturnValue("sram_threshold_exceeded", &errors->threshold_exceeded);
   });
 }
@@ -74,7 +100,30 @@ Return nvmlDeviceGetRowRemapperHistogram(Device device, SpareRowHistogram* banks
     constexpr unsigned kBanks = 2560;
     *banks = {};
     const Return status = t.ReturnValue("exhausted_remap_banks", &banks->none);
-    banks->all = kBanks - std::min(banks->none, kBanks);
+    t.ReturnValue("high_remap_banks", &banks->high);
+    t.ReturnValue("partial_remap_banks", &banks->partial);
+    t.ReturnValue("low_remap_banks", &banks->low);
+    const unsigned used = banks->high + banks->partial + banks->low + banks->none;
+    t.ReturnValueOr("unused_remap_banks", kBanks - std::min(used, kBanks), &banks->all);
+    return status;
+  });
+}
+
+// The pages' addresses and times are made up from their numbers.
+Return nvmlDeviceGetRetiredPages_v2(Device device, RetirementCause cause, unsigned* count,
+                                    Uint64* addresses, Uint64* times) {
+  return OnGpu(NvmlCall::kDeviceGetRetiredPages_v2, device, [&](const CallTarget& t) {
+    const bool corrected = cause == RetirementCause::kCorrected;
+    const unsigned room = *count;
+    const Return status = t.ReturnValue(
+        corrected ? ValueKey("retired_corrected_pages") : ValueKey("retired_uncorrected_pages"),
+        count);
+    if (status != Return::kSuccess) return status;
+    if (*count > room) return Return::kInsufficientSize;
+    for (Uint64 page = 0; page < *count; ++page) {
+      addresses[page] = (corrected ? 0x10000 : 0x20000) + page * 0x10;
+      times[page] = 1'700'000'000 + page * 3600;
+    }
     return status;
   });
 }

@@ -7,6 +7,10 @@ every_gpu:
   name: NVIDIA A100-SXM4-80GB
   pci_id: 10de:20b2
   compute_capability: 8.0
+  texts:
+    inforom_oem_version: "2.0"
+    inforom_ecc_version: "6.16"
+    supported_clocks: "1593:1410-210/15"
   values:
     decoder_utilization_ratio: 0
     memory_total_bytes: 81920MiB
@@ -67,6 +71,23 @@ every_gpu:
     inforom_corrupt: 0
     recovery_action_code: 0
     partitioning_enabled: 0
+    encoder_sessions: 0
+    pcie_replay_rollovers: 0
+    display_attached: 0
+    jpeg_utilization_ratio: 0
+    optical_flow_utilization_ratio: 0
+    max_operating_temperature_celsius: 85
+    max_memory_temperature_celsius: 95
+    pcie_gpu_max_generation: 4
+    link_version_code: 4
+    gsp_enabled: 1
+    module_id: 1
+    max_video_clock_hertz: 1290MHz
+    max_boost_clock_hertz: 1410MHz
+    application_core_clock_hertz: 1275MHz
+    application_memory_clock_hertz: 1593MHz
+    default_application_core_clock_hertz: 1275MHz
+    default_application_memory_clock_hertz: 1593MHz
 gpus:
   - pci_address: 0000:07:00.0
     values: {load: 0.3..0.7}

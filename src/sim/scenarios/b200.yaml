@@ -5,6 +5,9 @@ every_gpu:
   name: NVIDIA B200
   pci_id: 10de:2901
   compute_capability: 10.0
+  texts:
+    inforom_oem_version: "2.1"
+    inforom_ecc_version: "7.16"
   values:
     encoder_utilization_ratio: 0
     decoder_utilization_ratio: 0
@@ -85,6 +88,24 @@ every_gpu:
     fp32_active_ratio: 0..0.09
     fp16_active_ratio: 0..0.04
     integer_active_ratio: 0..0.07
+    encoder_sessions: 0
+    pcie_replay_rollovers: 0
+    display_attached: 0
+    throttled_software_thermal_seconds: 0
+    throttled_hardware_thermal_seconds: 0
+    throttled_power_brake_seconds: 0
+    jpeg_utilization_ratio: 0
+    optical_flow_utilization_ratio: 0
+    shutdown_margin_celsius: -8
+    slowdown_margin_celsius: -2
+    max_operating_margin_celsius: 0
+    max_memory_margin_celsius: 0
+    temperature_margin_celsius: 53..19
+    memory_power_watts: 40..180
+    pcie_gpu_max_generation: 5
+    link_version_code: 7
+    gsp_enabled: 1
+    module_id: 1
 gpus:
   - count: 4
     values: {load: 0.8..1}

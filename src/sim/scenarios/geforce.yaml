@@ -12,6 +12,8 @@ gpus:
     compute_capability: 8.9
     fans: 2
     period: 20s
+    texts:
+      inforom_oem_version: "2.0"
     values:
       load: 0.1..0.8
       encoder_utilization_ratio: 0..0.2
@@ -42,6 +44,25 @@ gpus:
       persistence_enabled: 0
       display_active: 1
       recovery_action_code: 0
+      encoder_sessions: 0
+      pcie_replay_rollovers: 0
+      display_attached: 1
+      throttled_software_thermal_seconds: 0
+      throttled_hardware_thermal_seconds: 0
+      throttled_power_brake_seconds: 0
+      jpeg_utilization_ratio: 0
+      optical_flow_utilization_ratio: 0
+      temperature_margin_celsius: 50..15
+      shutdown_margin_celsius: -7
+      slowdown_margin_celsius: -2
+      max_operating_margin_celsius: 0
+      target_temperature_celsius: 84
+      min_target_temperature_celsius: 65
+      max_target_temperature_celsius: 88
+      pcie_gpu_max_generation: 4
+      addressing_mode_code: 1
+      gsp_enabled: 1
+      module_id: 1
     processes:
       - {name: Xorg, memory: 360MiB, contexts: graphics}
       - {name: blender, memory: 4GiB, contexts: [compute, graphics]}

@@ -15,6 +15,10 @@ every_gpu:
   name: NVIDIA H100 80GB HBM3
   pci_id: 10de:2330
   compute_capability: 9.0
+  texts:
+    inforom_oem_version: "2.1"
+    inforom_ecc_version: "7.16"
+    supported_clocks: "2619:1980-345/15 1593:1980-345/15"
   values:
     encoder_utilization_ratio: 0
     decoder_utilization_ratio: 0
@@ -91,6 +95,39 @@ every_gpu:
     fp32_active_ratio: 0..0.09
     fp16_active_ratio: 0..0.04
     integer_active_ratio: 0..0.07
+    encoder_sessions: 0
+    pcie_replay_rollovers: 0
+    display_attached: 0
+    throttled_software_thermal_seconds: 0
+    throttled_hardware_thermal_seconds: 0
+    throttled_power_brake_seconds: 0
+    jpeg_utilization_ratio: 0
+    optical_flow_utilization_ratio: 0
+    shutdown_margin_celsius: -8
+    slowdown_margin_celsius: -2
+    max_operating_margin_celsius: 0
+    max_memory_margin_celsius: 0
+    temperature_margin_celsius: 53..19
+    max_operating_temperature_celsius: 87
+    max_memory_temperature_celsius: 95
+    memory_power_watts: 30..110
+    cores: 16896
+    memory_bus_bits: 5120
+    module_id: 1
+    pci_subsystem_id: 381751518
+    pcie_gpu_max_generation: 5
+    pcie_outbound_atomics_mask: 63
+    link_version_code: 6
+    addressing_mode_code: 0
+    gsp_enabled: 1
+    c2c_enabled: 0
+    max_video_clock_hertz: 1545MHz
+    max_boost_clock_hertz: 1980MHz
+    application_core_clock_hertz: 1980MHz
+    application_memory_clock_hertz: 2619MHz
+    default_application_core_clock_hertz: 1980MHz
+    default_application_memory_clock_hertz: 2619MHz
+    peak_power_multiplier_ratio: 1
 gpus:
   - pci_address: 0000:19:00.0
     root_port: 0000:00:03.0

@@ -7,6 +7,9 @@ every_gpu:
   name: Tesla V100-SXM2-16GB
   pci_id: 10de:1db1
   compute_capability: 7.0
+  texts:
+    inforom_oem_version: "1.1"
+    inforom_ecc_version: "5.0"
   values:
     encoder_utilization_ratio: 0
     decoder_utilization_ratio: 0
@@ -55,6 +58,15 @@ every_gpu:
     dram_uncorrected_volatile_errors: 0
     dram_uncorrected_aggregate_errors: 0
     inforom_corrupt: 0
+    encoder_sessions: 0
+    pcie_replay_rollovers: 0
+    display_attached: 0
+    max_operating_temperature_celsius: 83
+    link_version_code: 2
+    application_core_clock_hertz: 1312MHz
+    application_memory_clock_hertz: 877MHz
+    default_application_core_clock_hertz: 1312MHz
+    default_application_memory_clock_hertz: 877MHz
 gpus:
   - pci_address: 0001:3d:00.0
     link_peer: 1

@@ -125,7 +125,8 @@ void AddReadings(LineWriter& lines, const Gpu& gpu) {
     const Reading& reading = gpu.sample.readings[metric.id];
     if (IsAbsent(reading, Missing::kNotSupported)) continue;
     const bool replays =
-        reading ? *reading >= 0 && *reading <= kMaxScenarioValue
+        reading ? (*reading >= 0 || metric.id == Metric::kTemperatureMargin) &&
+                      *reading <= kMaxScenarioValue
                 : reading.error() == Missing::kNotPermitted || reading.error() == Missing::kError;
     lines.Add("      {}{}: {}", replays ? "" : "# ", metric.key,
               reading ? Number(*reading) : std::string(EnumName(reading.error())));
