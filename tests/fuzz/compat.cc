@@ -13,7 +13,7 @@
 #include "compat/dcgmi/entities.h"
 #include "compat/dcgmi/group_file.h"
 #include "compat/dcgmi/subsystems.h"
-#include "compat/smi/fields.h"
+#include "compat/smi/csv_query.h"
 #include "compat/smi/options.h"
 #include "compat/torque/arguments.h"
 #include "kube/apiserver/json.h"
@@ -43,8 +43,7 @@ bool SmiArguments(std::string_view input) {
   const auto options = smi::ParseOptions(argv.pointers);
   if (!Accepted(options)) return false;
   REQUIRE(options->loop.value_or(1ms) >= 1ms);
-  const bool queries =
-      options->mode == smi::OutputMode::kQueryGpus || options->mode == smi::OutputMode::kQueryApps;
+  const bool queries = options->mode == smi::OutputMode::kQuery;
   REQUIRE(queries != options->fields.empty());
 
   gpuward_device device{};
@@ -200,8 +199,8 @@ Targets CompatTargets() {
       {"smi_arguments",
        SmiArguments,
        {"--query-gpu=index, clocks_throttle_reasons.active\n--format=csv,nounits\n-lms\n50",
-        "--query-compute-apps\npid\n--id=0,1A:00.0\n-l", "-L"},
-       {"-q", "-L\n-h", "--format=csv"}},
+        "--query-compute-apps\npid\n--id=0,1A:00.0\n-l", "-L", "-q\n-d\necc, POWER\n-f\nlog", "-x\n-a\n--dtd"},
+       {"-q\n-x\n-d\nECC", "-L\n-h", "--format=csv"}},
       {"dcgmi_arguments",
        DcgmiArguments,
        {"-lc5\n--group=2\n--host\nlocalhost:5555", "--def"},

@@ -67,13 +67,27 @@ std::string CommandOf(const gpuward_process& process) {
   return PrintableText(command.empty() ? process.name : command.c_str()).value_or("[Not Found]");
 }
 
+std::string TypeOf(const gpuward_process& process) {
+  std::string type;
+  for (const auto& [bit, letter] :
+       {std::pair(GPUWARD_MPS, 'M'), {GPUWARD_COMPUTE, 'C'}, {GPUWARD_GRAPHICS, 'G'}}) {
+    if ((process.contexts & bit) != 0) type += fmt::format("{}{}", type.empty() ? "" : "+", letter);
+  }
+  return type;
+}
+
+std::string FormatTime(timespec time, const char* format, bool milliseconds) {
+  std::tm local{};
+  std::array<char, 64> text{};
+  localtime_r(&time.tv_sec, &local);
+  std::strftime(text.data(), text.size(), format, &local);
+  return milliseconds ? fmt::format("{}.{:03}", text.data(), time.tv_nsec / 1'000'000) : text.data();
+}
+
 std::string FormatNow(const char* format, bool milliseconds) {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  std::tm local{};
-  std::array<char, 64> text{};
-  std::strftime(text.data(), text.size(), format, localtime_r(&now.tv_sec, &local));
-  return milliseconds ? fmt::format("{}.{:03}", text.data(), now.tv_nsec / 1'000'000) : text.data();
+  return FormatTime(now, format, milliseconds);
 }
 
 }  // namespace gpuward::compat::smi

@@ -1,6 +1,7 @@
 // Formats single values as nvidia-smi does. These functions keep no state.
 #pragma once
 
+#include <ctime>
 #include <optional>
 #include <string>
 
@@ -34,7 +35,15 @@ CellText PrintableText(const char* text);
 /// the agent reported.
 std::string CommandOf(const gpuward_process& process);
 
-/// Formats the current local time with strftime, and optionally appends a dot and the milliseconds.
+/// Returns the kinds of a process's contexts, such as "C+G".
+std::string TypeOf(const gpuward_process& process);
+
+/// These are values for the `format` of `FormatTime`.
+inline constexpr const char* kReportTime = "%a %b %e %T %Y";
+inline constexpr const char* kQueryTime = "%Y/%m/%d %T";
+
+/// Formats a local time with strftime, and optionally appends a dot and the milliseconds.
+std::string FormatTime(timespec time, const char* format, bool milliseconds);
 std::string FormatNow(const char* format, bool milliseconds = false);
 
 }  // namespace gpuward::compat::smi

@@ -2,287 +2,550 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include "compat/smi/derived_values.h"
+#include "compat/smi/formats.h"
+#include "compat/smi/subject_lists.h"
 
 namespace gpuward::compat::smi {
 namespace {
 
+using namespace derived;
 using enum Metric;
+using F = Field;
+using G = GpuKind;
+using P = Property;
+using S = Section;
 
-template <Metric kMetric, int kScale = 1>
-CellText Integer(const RowData& s) {
-  return FormatNumber(s.gpu, kMetric, kScale);
-}
-template <Metric kMetric>
-CellText Watts(const RowData& s) {
-  return FormatNumber(s.gpu, kMetric, 1, 2);
-}
-template <Metric kMetric>
-CellText Clock(const RowData& s) {
-  return FormatNumber(s.gpu, kMetric, kMegahertz);
-}
-template <Metric kMetric>
-CellText Memory(const RowData& s) {
-  return Mebibytes(s.gpu, kMetric);
-}
-template <Metric kMetric>
-CellText Enabled(const RowData& s) {
-  return FormatFlag(s.gpu, kMetric, "Enabled", "Disabled");
-}
-template <Metric kMetric>
-CellText Active(const RowData& s) {
-  return FormatFlag(s.gpu, kMetric, "Active", "Not Active");
-}
-template <Metric kMetric>
-CellText Yes(const RowData& s) {
-  return FormatFlag(s.gpu, kMetric, "Yes", "No");
-}
-template <unsigned nvml::PciInfo::* kMember, int kDigits>
-CellText Pci(const RowData& s) {
-  const auto pci = PciOf(s.gpu);
-  return pci ? fmt::format("0x{:0{}X}", (*pci).*kMember, kDigits) : CellText();
+/// Makes a field that only queries have.
+constexpr Field Q(Source source, const Format& format, const char* names) {
+  return {0, nullptr, nullptr, source, format, names};
 }
 
-CellText Timestamp(const RowData& s) { return s.timestamp; }
-CellText Name(const RowData& s) { return PrintableText(NameOf(s.gpu).data()); }
-CellText Serial(const RowData& s) { return PrintableText(gpuward_text(&s.gpu, "serial")); }
-CellText Uuid(const RowData& s) { return PrintableText(s.gpu.uuid); }
-CellText Bus(const RowData& s) { return BusId(s.gpu); }
-CellText Driver(const RowData& s) { return PrintableText(gpuward_text(&s.gpu, "driver_version")); }
+// These are values of nvmlMemoryLocation_t.
+constexpr std::uint8_t kL1Cache = 0;
+constexpr std::uint8_t kL2Cache = 1;
+constexpr std::uint8_t kRegisterFile = 3;
+constexpr std::uint8_t kTextureMemory = 4;
+constexpr std::uint8_t kTextureShared = 5;
+constexpr std::uint8_t kCbu = 6;
 
-CellText ComputeMode(const RowData& s) {
-  const std::string_view mode = s.gpu.compute_mode;
-  if (mode == "default") return "Default";
-  if (mode == "exclusive_process") return "Exclusive_Process";
-  if (mode == "exclusive_thread") return "Exclusive_Thread";
-  return mode == "prohibited" ? "Prohibited" : CellText();
-}
-
-CellText ClockEvents(const RowData& s) {
-  const gpuward_reading mask = ClockEventsOf(s.gpu);
-  if (mask.status != GPUWARD_OK) return std::nullopt;
-  return fmt::format("0x{:016X}", static_cast<unsigned>(mask.value));
-}
-
-CellText RecoveryAction(const RowData& s) {
-  constexpr std::array kActions{"None", "Reset", "Reboot", "Drain P2P", "Drain and Reset"};
-  const double code = ValueOf(s.gpu, kRecoveryAction).value;
-  return code >= 0 && code < kActions.size() ? kActions[static_cast<std::size_t>(code)]
-                                             : CellText();
-}
-
-/// Before Ampere, NVML reports only the instantaneous power, so there is no average.
-CellText AveragePower(const RowData& s) {
-  const std::string_view capability = gpuward_text(&s.gpu, "compute_capability");
-  const bool old = capability.find('.') == 1 && capability <= "8.0";
-  return old ? std::nullopt : Watts<kPower>(s);
-}
-
-using S = const RowData&;
-using nvml::PciInfo;
-
+// Each row has a depth, a label for -q, a tag for the XML, a source, a format and names for --query-gpu.
 // clang-format off
-constexpr auto kGpuFields = std::to_array<QueryField>({
-    {"timestamp", "", Timestamp},
-    {"driver_version", "", Driver},
-    {"kmd_version", "", Driver},
-    {"count", "", [](S s) -> CellText { return std::to_string(s.gpu_count); }},
-    {"index", "", [](S s) -> CellText { return std::to_string(s.entry.index); }},
-    {"name", "", Name, "gpu_name"},
-    {"serial", "", Serial, "gpu_serial"},
-    {"uuid", "", Uuid, "gpu_uuid"},
-    {"pci.bus_id", "", Bus, "gpu_bus_id"},
-    {"pci.domain", "", Pci<&PciInfo::domain, 4>},
-    {"pci.bus", "", Pci<&PciInfo::bus, 2>},
-    {"pci.device", "", Pci<&PciInfo::device, 2>},
-    {"pci.device_id", "", Pci<&PciInfo::pci_device_id, 8>},
-    {"pcie.link.gen.current", "", Integer<kPcieGeneration>},
-    {"pcie.link.gen.gpucurrent", "", Integer<kPcieGeneration>},
-    {"pcie.link.gen.max", "", Integer<kPcieMaxGeneration>},
-    {"pcie.link.width.current", "", Integer<kPcieLanes>},
-    {"pcie.link.width.max", "", Integer<kPcieMaxLanes>},
-    {"display_active", "", Enabled<kDisplayActive>},
-    {"persistence_mode", "", Enabled<kPersistenceEnabled>},
-    {"vbios_version", "", [](S s) { return PrintableText(gpuward_text(&s.gpu, "vbios_version")); }},
-    {"gpu_recovery_action", "", RecoveryAction},
-    {"fan.speed", "%", Integer<kFanSpeed, 100>},
-    {"pstate", "", [](S s) { return PerformanceState(s.gpu); }},
-    {"clocks_event_reasons.active", "", ClockEvents},
-    {"clocks_event_reasons.gpu_idle", "", Active<kThrottleIdle>},
-    {"clocks_event_reasons.applications_clocks_setting", "", Active<kThrottleClockSetting>},
-    {"clocks_event_reasons.sw_power_cap", "", Active<kThrottlePowerCap>},
-    {"clocks_event_reasons.hw_slowdown", "", Active<kThrottleHardwareSlowdown>},
-    {"clocks_event_reasons.hw_thermal_slowdown", "", Active<kThrottleHardwareThermal>},
-    {"clocks_event_reasons.hw_power_brake_slowdown", "", Active<kThrottlePowerBrake>},
-    {"clocks_event_reasons.sw_thermal_slowdown", "", Active<kThrottleThermal>},
-    {"clocks_event_reasons.sync_boost", "", Active<kThrottleSyncBoost>},
-    {"clocks_event_reasons_counters.sw_power_cap", "us", Integer<kThrottledPower, 1'000'000>},
-    {"clocks_event_reasons_counters.sync_boost", "us", Integer<kThrottledSyncBoost, 1'000'000>},
-    {"memory.total", "MiB", Memory<kMemoryTotal>},
-    {"memory.reserved", "MiB", Memory<kMemoryReserved>},
-    {"memory.used", "MiB", Memory<kMemoryUsed>},
-    {"memory.free", "MiB", Memory<kMemoryFree>},
-    {"compute_mode", "", ComputeMode},
-    {"compute_cap", "", [](S s) { return PrintableText(gpuward_text(&s.gpu, "compute_capability")); }},
-    {"utilization.gpu", "%", Integer<kUtilization, 100>},
-    {"utilization.memory", "%", Integer<kMemoryBusy, 100>},
-    {"utilization.encoder", "%", Integer<kEncoderUtilization, 100>},
-    {"utilization.decoder", "%", Integer<kDecoderUtilization, 100>},
-    {"ecc.mode.current", "", Enabled<kEccEnabled>},
-    {"ecc.errors.corrected.volatile.total", "", Integer<kEccCorrectedVolatile>},
-    {"ecc.errors.corrected.aggregate.total", "", Integer<kEccCorrectedAggregate>},
-    {"ecc.errors.uncorrected.volatile.total", "", Integer<kEccUncorrectedVolatile>},
-    {"ecc.errors.uncorrected.aggregate.total", "", Integer<kEccUncorrectedAggregate>},
-    {"ecc.errors.corrected.volatile.sram", "", Integer<kSramCorrectedVolatile>},
-    {"ecc.errors.corrected.aggregate.sram", "", Integer<kSramCorrectedAggregate>},
-    {"ecc.errors.uncorrected.volatile.sram", "", Integer<kSramUncorrectedVolatile>},
-    {"ecc.errors.uncorrected.aggregate.sram", "", Integer<kSramUncorrectedAggregate>},
-    {"ecc.errors.corrected.volatile.dram", "", Integer<kDramCorrectedVolatile>},
-    {"ecc.errors.corrected.aggregate.dram", "", Integer<kDramCorrectedAggregate>},
-    {"ecc.errors.uncorrected.volatile.dram", "", Integer<kDramUncorrectedVolatile>},
-    {"ecc.errors.uncorrected.aggregate.dram", "", Integer<kDramUncorrectedAggregate>},
-    {"retired_pages.single_bit_ecc.count", "", Integer<kRetiredCorrectedPages>, "retired_pages.sbe"},
-    {"retired_pages.double_bit.count", "", Integer<kRetiredUncorrectedPages>, "retired_pages.dbe"},
-    {"retired_pages.pending", "", Yes<kPageRetirementPending>},
-    {"remapped_rows.correctable", "", Integer<kRemappedCorrectedRows>, "remapped_rows.sbe"},
-    {"remapped_rows.uncorrectable", "", Integer<kRemappedUncorrectedRows>, "remapped_rows.dbe"},
-    {"remapped_rows.pending", "", Yes<kRowRemapPending>},
-    {"remapped_rows.failure", "", Yes<kRowRemapFailed>},
-    {"temperature.gpu", "", Integer<kTemperature>},
-    {"temperature.memory", "", [](S s) -> CellText { return Integer<kMemoryTemperature>(s).value_or("N/A"); }},
-    {"power.draw", "W", Watts<kPower>},
-    {"power.draw.average", "W", AveragePower, "gpu.power.draw.average"},
-    {"power.draw.instant", "W", Watts<kInstantPower>, "gpu.power.draw.instant"},
-    {"power.limit", "W", Watts<kConfiguredPowerLimit>, "gpu.power.requested_limit"},
-    {"enforced.power.limit", "W", Watts<kPowerLimit>, "gpu.power.current_limit"},
-    {"power.default_limit", "W", Watts<kDefaultPowerLimit>, "gpu.power.default_limit"},
-    {"power.min_limit", "W", Watts<kMinPowerLimit>, "gpu.power.min_limit"},
-    {"power.max_limit", "W", Watts<kMaxPowerLimit>, "gpu.power.max_limit"},
-    {"clocks.current.graphics", "MHz", Clock<kCoreClock>, "clocks.gr"},
-    {"clocks.current.sm", "MHz", Clock<kCoreClock>, "clocks.sm"},
-    {"clocks.current.memory", "MHz", Clock<kMemoryClock>, "clocks.mem"},
-    {"clocks.current.video", "MHz", Clock<kVideoClock>, "clocks.video"},
-    {"clocks.max.graphics", "MHz", Clock<kMaxCoreClock>, "clocks.max.gr"},
-    {"clocks.max.sm", "MHz", Clock<kMaxCoreClock>},
-    {"clocks.max.memory", "MHz", Clock<kMaxMemoryClock>, "clocks.max.mem"},
-    {"mig.mode.current", "", Enabled<kPartitioningEnabled>},
+// NOLINTNEXTLINE(*-avoid-c-arrays): std::to_array takes long to compile for so many rows.
+constexpr Field kGpuFields[] = {
+    Q(Timestamp, kPlain, "timestamp"),
+    Q(TextKey{"driver_version"}, kPlain, "driver_version"),
+    Q(TextKey{"driver_version"}, kPlain, "kmd_version"),
+    Q(GpuCount, kPlain, "count"),
+    Q(Index, kPlain, "index"),
+    Q(TextKey{"compute_capability"}, kPlain, "compute_cap"),
+    Q(Unread{G::kBlackwellOrLater}, kPlain, "hostname"),
+    F{0, "Product Name", "product_name", Name, kPlain, "name gpu_name"},
+    F{0, "Product Brand", "product_brand", TextKey{"brand"}},
+    F{0, "Product Architecture", "product_architecture", P::kArchitecture, kArchitectures}.Since(495),
+    F{0, "Display Mode", "display_mode", P::kDisplayAttached, kEnabled, "display_mode"}.Deprecated(575),
+    F{0, "Display Attached", "display_attached", P::kDisplayAttached, kYes, "display_attached"}.Since(575),
+    F{0, "Display Active", "display_active", kDisplayActive, kEnabled, "display_active"},
+    F{0, "Persistence Mode", "persistence_mode", kPersistenceEnabled, kEnabled, "persistence_mode"},
+    F{0, "Addressing Mode", "addressing_mode", P::kAddressingMode, kAddressingModes, "addressing_mode"}.Since(535),
 
-// The agent does not collect these fields. Scripts request them together with the others, and accept [N/A], which many real GPUs also report.
-    {"pci.sub_device_id"}, {"pcie.link.gen.gpumax"}, {"pcie.link.gen.hostmax"},
-    {"display_mode"}, {"display_attached"}, {"addressing_mode"},
-    {"accounting.mode"}, {"accounting.buffer_size"},
-    {"driver_model.current"}, {"driver_model.pending"},
-    {"inforom.img", "", nullptr, "inforom.image"}, {"inforom.oem"}, {"inforom.ecc"},
-    {"inforom.pwr", "", nullptr, "inforom.power"}, {"gom.current"}, {"gom.pending"},
-    {"clocks_event_reasons.supported"},
-    {"utilization.jpeg", "%"}, {"utilization.ofa", "%"},
-    {"encoder.stats.sessionCount"}, {"encoder.stats.averageFps"}, {"encoder.stats.averageLatency"},
-    {"ecc.mode.pending"}, {"mig.mode.pending"}, {"gsp.mode.current"}, {"gsp.mode.default"},
-    {"ecc.errors.corrected.volatile.device_memory"}, {"ecc.errors.corrected.aggregate.device_memory"},
-    {"ecc.errors.uncorrected.volatile.device_memory"}, {"ecc.errors.uncorrected.aggregate.device_memory"},
-    {"temperature.gpu.tlimit"}, {"power.management"},
-    {"clocks.applications.graphics", "MHz", nullptr, "clocks.applications.gr"},
-    {"clocks.applications.memory", "MHz", nullptr, "clocks.applications.mem"},
-    {"clocks.default_applications.graphics", "MHz", nullptr, "clocks.default_applications.gr"},
-    {"clocks.default_applications.memory", "MHz", nullptr, "clocks.default_applications.mem"},
-    {"fabric.state"}, {"fabric.status"},
-});
+    F{0, "MIG Mode", "mig_mode"}.Since(450),
+    F{1, "Current", "current_mig", kPartitioningEnabled, kEnabled, "mig.mode.current"},
+    F{1, "Pending", "pending_mig", PendingMigMode, kEnabled, "mig.mode.pending"},
+    F{0, nullptr, "mig_devices", Each{lists::Instances}}.Since(450),
+    F{1, "MIG Device", "mig_device"},
+    F{2, "Index", "index", Index},
+    F{2, "GPU Instance ID", "gpu_instance_id", GpuInstanceId},
+    F{2, "Compute Instance ID", "compute_instance_id", ComputeInstanceId},
+    F{2, "Device Attributes", "device_attributes"},
+    F{3, "Shared", "shared"},
+    F{4, "Multiprocessor count", "multiprocessor_count", TextKey{nvml::kMultiprocessorsKey}},
+    F{4, "Copy Engine count", "copy_engine_count", TextKey{nvml::kSharedEngineKeys[0]}},
+    F{4, "Encoder count", "encoder_count", TextKey{nvml::kSharedEngineKeys[2]}},
+    F{4, "Decoder count", "decoder_count", TextKey{nvml::kSharedEngineKeys[1]}},
+    F{4, "OFA count", "ofa_count", TextKey{nvml::kSharedEngineKeys[4]}},
+    F{4, "JPG count", "jpg_count", TextKey{nvml::kSharedEngineKeys[3]}},
+    F{2, "ECC Errors", "ecc_error_count"},
+    F{3, "Volatile", "volatile_count"},
+    F{4, "SRAM Uncorrectable", "sram_uncorrectable", InstanceSramErrors},
+    F{2, "Shared FB Memory Usage", "fb_memory_usage"},
+    F{3, "Total", "total", kMemoryTotal, kMib},
+    F{3, "Reserved", "reserved", kMemoryReserved, kMib}.Since(510),
+    F{3, "Used", "used", kMemoryUsed, kMib},
+    F{3, "Free", "free", kMemoryFree, kMib},
+    F{2, "Shared BAR1 Memory", "bar1_memory_usage"},
+    F{3, "Total", "total", kBar1Total, kMib},
+    F{3, "Used", "used", kBar1Used, kMib},
+    F{3, "Free", "free", Bar1Free, kMib},
 
-constexpr auto kProcessFields = std::to_array<QueryField>({
-    {"timestamp", "", Timestamp},
-    {"gpu_name", "", Name},
-    {"gpu_bus_id", "", Bus},
-    {"gpu_serial", "", Serial},
-    {"gpu_uuid", "", Uuid},
-    {"pid", "", [](S s) { return s.process ? std::to_string(s.process->pid) : CellText(); }},
-    {"process_name", "", [](S s) { return s.process ? CommandOf(*s.process) : CellText(); }, "name"},
-    {"used_gpu_memory", "MiB", [](S s) { return s.process ? Mebibytes(s.process->memory_used_bytes) : CellText(); }, "used_memory"},
+    F{0, "Accounting Mode", "accounting_mode", P::kAccountingEnabled, kEnabled, "accounting.mode"}.In(S::kAccounting),
+    F{0, "Accounting Mode Buffer Size", "accounting_mode_buffer_size", P::kAccountingBufferSize, kPlain, "accounting.buffer_size"}.In(S::kAccounting),
+    F{0, "Driver Model", "driver_model"},
+    F{1, "Current", "current_dm", OtherPlatform, kPlain, "driver_model.current"},
+    F{1, "Pending", "pending_dm", OtherPlatform, kPlain, "driver_model.pending"},
+    F{0, "Serial Number", "serial", TextKey{"serial"}, kPlain, "serial gpu_serial"},
+    F{0, "GPU UUID", "uuid", Uuid, kPlain, "uuid gpu_uuid"},
+    F{0, "GPU PDI", "pdi", TextKey{kChipIdKey}}.Since(580),
+    F{0, "Minor Number", "minor_number", MinorNumber},
+    F{0, "VBIOS Version", "vbios_version", TextKey{"vbios_version"}, kPlain, "vbios_version"},
+    F{0, "MultiGPU Board", "multigpu_board", P::kOnMultiGpuBoard, kYes},
+    F{0, "Board ID", "board_id", P::kBoardId, kLowerHex},
+    F{0, "Board Part Number", "board_part_number", TextKey{"board_part_number"}}.Since(525),
+    F{0, "GPU Part Number", "gpu_part_number", TextKey{"board_part_number"}}.Until(525),
+    F{0, "GPU Part Number", "gpu_part_number", Unread{}}.Since(525),
+    F{0, "FRU Part Number", "gpu_fru_part_number", Unread{}}.Since(530),
+    F{0, "Module ID", "gpu_module_id", P::kModuleId}.Since(470).Until(565),
+    F{0, "Platform Info", "platformInfo"}.Since(565),
+    F{1, "Chassis Serial Number", "chassis_serial_number", ChassisSerial, kPlain, "platform.chassis_serial_number"}.Needs(G::kInRack),
+    F{1, "Slot Number", "slot_number", P::kSlotNumber, kPlain, "platform.slot_number"}.Needs(G::kInRack),
+    F{1, "Tray Index", "tray_index", P::kTrayIndex, kPlain, "platform.tray_index"}.Needs(G::kInRack),
+    F{1, "Host ID", "host_id", P::kHostId, kPlain, "platform.host_id"}.Needs(G::kInRack),
+    F{1, "Peer Type", "peer_type", P::kPeerType, kPeerTypes, "platform.peer_type"}.Needs(G::kInRack),
+    F{1, "Module Id", "module_id", P::kModuleId, kPlain, "platform.module_id"},
+    F{1, "GPU Fabric GUID", "gpu_fabric_guid", TextKey{kFabricGuidKey}, kPlain, "platform.gpu_fabric_guid"}.Needs(G::kInRack),
+
+    F{0, "Inforom Version", "inforom_version"},
+    F{1, "Image Version", "img_version", TextKey{"inforom_firmware_version"}, kPlain, "inforom.img inforom.image"},
+    F{1, "OEM Object", "oem_object", TextKey{kInforomOemVersionKey}, kPlain, "inforom.oem"},
+    F{1, "ECC Object", "ecc_object", TextKey{kInforomEccVersionKey}, kPlain, "inforom.ecc"},
+    F{1, "Power Management Object", "pwr_object", TextKey{kInforomPowerVersionKey}, kPlain, "inforom.pwr inforom.power"},
+    Q(kInforomCorrupt, kValid, "inforom.checksum_validation"),
+    F{0, "Inforom BBX Object Flush", "inforom_bbx_flush"}.Since(535, 104),
+    F{1, "Latest Timestamp", "latest_timestamp", P::kLogFlushTime, kTime},
+    F{1, "Latest Duration", "latest_duration", P::kLogFlushDuration, kMicroseconds},
+    F{0, "Inforom Time Data", nullptr}.Since(610),
+    F{1, "Time Run", nullptr, Unread{G::kAmpereOrLater}, kSeconds, "bbx.time_run"},
+
+    F{0, "GPU Operation Mode", "gpu_operation_mode"},
+    F{1, "Current", "current_gom", P::kOperationMode, kOperationModes, "gom.current gpu_operation_mode.current"},
+    F{1, "Pending", "pending_gom", P::kPendingOperationMode, kOperationModes, "gom.pending gpu_operation_mode.pending"},
+    F{0, "GSP Firmware Version", "gsp_firmware_version", TextKey{kGspVersionKey}}.Since(470).Until(550).In(S::kGspVersion),
+    F{0, "GPU C2C Mode", "c2c_mode", P::kC2cEnabled, kEnabled, "c2c.mode"}.Since(545),
+    F{0, "GPU Virtualization Mode", "gpu_virtualization_mode"},
+    F{1, "Virtualization Mode", "virtualization_mode", P::kVirtualizationMode, kVirtualizationModes},
+    F{1, "Host VGPU Mode", "host_vgpu_mode", P::kHostVgpuMode, kHostVgpuModes}.Since(440),
+    F{1, "vGPU Heterogeneous Mode", "vgpu_heterogeneous_mode", Unread{G::kVgpuHost}}.Since(550),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_driver_capability.heterogenous_multivGPU"),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_device_capability.fractional_multiVgpu"),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_device_capability.heterogeneous_timeSlice_profile"),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_device_capability.heterogeneous_timeSlice_sizes"),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_device_capability.homogeneous_placements"),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_device_capability.mig_timeSlicing"),
+    Q(Unread{G::kVgpuHost}, kPlain, "vgpu_device_capability.mig_timeSlicing_mode"),
+    F{0, "GPU Reset Status", "gpu_reset_status"}.Since(530).Until(580).In(S::kResetStatus),
+    F{1, "Reset Required", "reset_required", ResetRequired, kYes, "reset_status.reset_required"}.Deprecated(570),
+    F{1, "Drain and Reset Recommended", "drain_and_reset_recommended", DrainRecommended, kYes, "reset_status.drain_and_reset_recommended"}.Deprecated(570),
+    F{0, "GPU Recovery Action", "gpu_recovery_action", kRecoveryAction, kRecoveryActions, "gpu_recovery_action"}.Since(570).In(S::kResetStatus),
+    F{0, "GSP Firmware Version", "gsp_firmware_version", TextKey{kGspVersionKey}}.Since(550).In(S::kGspVersion),
+    Q(P::kGspEnabled, kEnabled, "gsp.mode.current"),
+    Q(P::kGspEnabledByDefault, kEnabled, "gsp.mode.default"),
+    F{0, "IBMNPU", "ibmnpu"},
+    F{1, "Relaxed Ordering Mode", "relaxed_ordering_mode", OtherPlatform},
+
+    F{0, "PCI", "pci"},
+    F{1, "Bus", "pci_bus", PciBus, kHex<2>, "pci.bus"},
+    F{1, "Device", "pci_device", PciDevice, kHex<2>, "pci.device"},
+    F{1, "Domain", "pci_domain", PciDomain, kHex<4>, "pci.domain"},
+    F{1, "Base Classcode", "pci_base_class", P::kPciBaseClass, kHex<1>, "pci.baseClass"}.Since(550),
+    F{1, "Sub Classcode", "pci_sub_class", P::kPciSubClass, kHex<1>, "pci.subClass"}.Since(550),
+    F{1, "Device Id", "pci_device_id", PciDeviceId, kHex<8>, "pci.device_id"},
+    F{1, "Bus Id", "pci_bus_id", PciAddress, kPlain, "pci.bus_id gpu_bus_id"},
+    F{1, "Sub System Id", "pci_sub_system_id", P::kPciSubsystemId, kHex<8>, "pci.sub_device_id"},
+    F{1, "GPU Link Info", "pci_gpu_link_info"},
+    F{2, "PCIe Generation", "pcie_gen"},
+    F{3, "Max", "max_link_gen", kPcieMaxGeneration, kPlain, "pcie.link.gen.max"},
+    F{3, "Current", "current_link_gen", kPcieGeneration, kPlain, "pcie.link.gen.current"},
+    F{3, "Device Current", "device_current_link_gen", kPcieGeneration, kPlain, "pcie.link.gen.gpucurrent"}.Since(525),
+    F{3, "Device Max", "max_device_link_gen", P::kPcieGpuMaxGeneration, kPlain, "pcie.link.gen.gpumax"}.Since(525),
+    F{3, "Host Max", "max_host_link_gen", kPcieSlotGeneration, kPlain, "pcie.link.gen.hostmax"}.Since(525),
+    F{2, "Link Width", "link_widths"},
+    F{3, "Max", "max_link_width", kPcieMaxLanes, kLanes, "pcie.link.width.max"},
+    F{3, "Current", "current_link_width", kPcieLanes, kLanes, "pcie.link.width.current"},
+    F{1, "Bridge Chip", "pci_bridge_chip"},
+    F{2, "Type", "bridge_chip_type", Unread{G::kOnMultiGpuBoard}},
+    F{2, "Firmware", "bridge_chip_fw", Unread{G::kOnMultiGpuBoard}},
+    F{1, "Replays Since Reset", "replay_counter", kPcieReplays},
+    F{1, "Replay Number Rollovers", "replay_rollover_counter", kPcieReplayRollovers},
+    F{1, "Tx Throughput", "tx_util", kPcieTx, kKibPerSecond},
+    F{1, "Rx Throughput", "rx_util", kPcieRx, kKibPerSecond},
+    F{1, "Atomic Caps Inbound", "atomic_caps_inbound", P::kInboundAtomics, kAtomics}.Since(525).Until(560),
+    F{1, "Atomic Caps Outbound", "atomic_caps_outbound", P::kOutboundAtomics, kAtomics}.Since(525),
+    F{1, "Atomic Caps Inbound", "atomic_caps_inbound", P::kInboundAtomics, kAtomics}.Since(560),
+
+    F{0, "Fan Speed", "fan_speed", kFanSpeed, kRatio, "fan.speed"},
+    F{0, "Performance State", "performance_state", kPerformanceState, kPState, "pstate"}.In(S::kPerformance),
+    Q(P::kSupportedThrottleReasons, kHex<16>, "clocks_event_reasons.supported"),
+    Q(ClockEvents, kHex<16>, "clocks_event_reasons.active"),
+    F{0, "Clocks Event Reasons", "clocks_event_reasons"}.In(S::kPerformance),
+    F{1, "Idle", "clocks_event_reason_gpu_idle", kThrottleIdle, kActive, "clocks_event_reasons.gpu_idle"},
+    F{1, "Applications Clocks Setting", "clocks_event_reason_applications_clocks_setting", kThrottleClockSetting, kActive, "clocks_event_reasons.applications_clocks_setting"},
+    F{1, "SW Power Cap", "clocks_event_reason_sw_power_cap", kThrottlePowerCap, kActive, "clocks_event_reasons.sw_power_cap"},
+    F{1, "HW Slowdown", "clocks_event_reason_hw_slowdown", kThrottleHardwareSlowdown, kActive, "clocks_event_reasons.hw_slowdown"},
+    F{1, "    HW Thermal Slowdown", "clocks_event_reason_hw_thermal_slowdown", kThrottleHardwareThermal, kActive, "clocks_event_reasons.hw_thermal_slowdown"},
+    F{1, "    HW Power Brake Slowdown", "clocks_event_reason_hw_power_brake_slowdown", kThrottlePowerBrake, kActive, "clocks_event_reasons.hw_power_brake_slowdown"},
+    F{1, "Sync Boost", "clocks_event_reason_sync_boost", kThrottleSyncBoost, kActive, "clocks_event_reasons.sync_boost"},
+    F{1, "SW Thermal Slowdown", "clocks_event_reason_sw_thermal_slowdown", kThrottleThermal, kActive, "clocks_event_reasons.sw_thermal_slowdown"},
+    F{1, "Display Clock Setting", "clocks_event_reason_display_clocks_setting", kThrottleDisplayClock, kActive},
+    F{0, "Clocks Event Reasons Counters", "clocks_event_reasons_counters"}.Since(575).In(S::kPerformance),
+    F{1, "SW Power Capping", "clocks_event_reasons_counters_sw_power_cap", kThrottledPower, kMicroseconds, "clocks_event_reasons_counters.sw_power_cap"},
+    F{1, "Sync Boost", "clocks_event_reasons_counters_sync_boost", kThrottledSyncBoost, kMicroseconds, "clocks_event_reasons_counters.sync_boost"},
+    F{1, "SW Thermal Slowdown", "clocks_event_reasons_counters_sw_therm_slowdown", kThrottledSoftwareThermal, kMicroseconds, "clocks_event_reasons_counters.sw_thermal_slowdown"},
+    F{1, "HW Thermal Slowdown", "clocks_event_reasons_counters_hw_therm_slowdown", kThrottledHardwareThermal, kMicroseconds, "clocks_event_reasons_counters.hw_thermal_slowdown"},
+    F{1, "HW Power Braking", "clocks_event_reasons_counters_hw_power_brake", kThrottledPowerBrake, kMicroseconds, "clocks_event_reasons_counters.hw_power_brake_slowdown"},
+    F{0, "Sparse Operation Mode", "sparse_operation_mode", Unread{G::kHopper}}.Since(535, 161).In(S::kPerformance),
+
+    F{0, "FB Memory Usage", "fb_memory_usage"}.In(S::kMemory),
+    F{1, "Total", "total", kMemoryTotal, kMib, "memory.total"},
+    F{1, "Reserved", "reserved", kMemoryReserved, kMib, "memory.reserved"}.Since(510),
+    F{1, "Used", "used", kMemoryUsed, kMib, "memory.used"},
+    F{1, "Free", "free", kMemoryFree, kMib, "memory.free"},
+    F{0, "BAR1 Memory Usage", "bar1_memory_usage"}.In(S::kMemory),
+    F{1, "Total", "total", kBar1Total, kMib},
+    F{1, "Used", "used", kBar1Used, kMib},
+    F{1, "Free", "free", Bar1Free, kMib},
+    F{0, "Conf Compute Protected Memory Usage", "cc_protected_memory_usage"}.Since(535).In(S::kMemory),
+    F{1, "Total", "total", P::kProtectedMemoryTotal, kMib, "protected_memory.total"},
+    F{1, "Used", "used", P::kProtectedMemoryUsed, kMib, "protected_memory.used"},
+    F{1, "Free", "free", ProtectedMemoryFree, kMib, "protected_memory.free"},
+    F{0, "Compute Mode", "compute_mode", derived::ComputeMode, kPlain, "compute_mode"}.In(S::kCompute),
+
+    F{0, "Utilization", "utilization"}.In(S::kUtilization),
+    F{1, "GPU", "gpu_util", kUtilization, kRatio, "utilization.gpu"},
+    F{1, "Memory", "memory_util", kMemoryBusy, kRatio, "utilization.memory"},
+    F{1, "Encoder", "encoder_util", kEncoderUtilization, kRatio, "utilization.encoder"},
+    F{1, "Decoder", "decoder_util", kDecoderUtilization, kRatio, "utilization.decoder"},
+    F{1, "JPEG", "jpeg_util", kJpegUtilization, kRatio, "utilization.jpeg"}.Since(535),
+    F{1, "OFA", "ofa_util", kOpticalFlowUtilization, kRatio, "utilization.ofa"}.Since(535),
+    F{0, "GPU Utilization Samples", nullptr, Samples{kUtilization}, kRatio}.OnlyIn(S::kUtilization),
+    F{0, "Memory Utilization Samples", nullptr, Samples{kMemoryBusy}, kRatio}.OnlyIn(S::kUtilization),
+    F{0, "ENC Utilization Samples", nullptr, Samples{kEncoderUtilization}, kRatio}.OnlyIn(S::kUtilization),
+    F{0, "DEC Utilization Samples", nullptr, Samples{kDecoderUtilization}, kRatio}.OnlyIn(S::kUtilization),
+    F{0, "Encoder Stats", "encoder_stats"}.In(S::kEncoderStats),
+    F{1, "Active Sessions", "session_count", kEncoderSessions, kPlain, "encoder.stats.sessionCount"},
+    F{1, "Average FPS", "average_fps", kEncoderFrameRate, kPlain, "encoder.stats.averageFps"},
+    F{1, "Average Latency", "average_latency", kEncoderLatency, kBareMicroseconds, "encoder.stats.averageLatency"},
+    F{0, "FBC Stats", "fbc_stats"}.In(S::kCaptureStats),
+    F{1, "Active Sessions", "session_count", P::kCaptureSessions},
+    F{1, "Average FPS", "average_fps", P::kCaptureFrameRate},
+    F{1, "Average Latency", "average_latency", P::kCaptureLatency, kBareMicroseconds},
+
+    F{0, "DRAM Encryption Mode", "dram_encryption_mode"}.Since(570),
+    F{1, "Current", "current_dram_encryption", P::kDramEncryption, kEnabled, "dramEncryption.mode.current"},
+    F{1, "Pending", "pending_dram_encryption", P::kPendingDramEncryption, kEnabled, "dramEncryption.mode.pending"},
+    F{0, "ECC Mode", "ecc_mode"}.In(S::kEcc),
+    F{1, "Current", "current_ecc", kEccEnabled, kEnabled, "ecc.mode.current"},
+    F{1, "Pending", "pending_ecc", kPendingEccEnabled, kEnabled, "ecc.mode.pending"},
+    F{0, "ECC Errors", "ecc_errors"}.In(S::kEcc),
+    F{1, "Volatile", "volatile"},
+    F{2, "Single Bit            ", "single_bit"}.For(G::kEccByLocation),
+    F{3, "Device Memory", "device_memory", kDramCorrectedVolatile, kPlain, "ecc.errors.corrected.volatile.device_memory"},
+    F{3, "Register File", "register_file", ErrorsAt{kRegisterFile, kEccCorrectedVolatile}, kPlain, "ecc.errors.corrected.volatile.register_file"},
+    F{3, "L1 Cache", "l1_cache", ErrorsAt{kL1Cache, kEccCorrectedVolatile}, kPlain, "ecc.errors.corrected.volatile.l1_cache"},
+    F{3, "L2 Cache", "l2_cache", ErrorsAt{kL2Cache, kEccCorrectedVolatile}, kPlain, "ecc.errors.corrected.volatile.l2_cache"},
+    F{3, "Texture Memory", "texture_memory", ErrorsAt{kTextureMemory, kEccCorrectedVolatile}, kPlain, "ecc.errors.corrected.volatile.texture_memory"},
+    F{3, "Texture Shared", "texture_shm", ErrorsAt{kTextureShared, kEccCorrectedVolatile}},
+    F{3, "CBU", "cbu", ErrorsAt{kCbu, kEccCorrectedVolatile}, kPlain, "ecc.errors.corrected.volatile.cbu"},
+    F{3, "Total", "total", kEccCorrectedVolatile, kPlain, "ecc.errors.corrected.volatile.total"},
+    F{2, "Double Bit            ", "double_bit"}.For(G::kEccByLocation),
+    F{3, "Device Memory", "device_memory", kDramUncorrectedVolatile, kPlain, "ecc.errors.uncorrected.volatile.device_memory"},
+    F{3, "Register File", "register_file", ErrorsAt{kRegisterFile, kEccUncorrectedVolatile}, kPlain, "ecc.errors.uncorrected.volatile.register_file"},
+    F{3, "L1 Cache", "l1_cache", ErrorsAt{kL1Cache, kEccUncorrectedVolatile}, kPlain, "ecc.errors.uncorrected.volatile.l1_cache"},
+    F{3, "L2 Cache", "l2_cache", ErrorsAt{kL2Cache, kEccUncorrectedVolatile}, kPlain, "ecc.errors.uncorrected.volatile.l2_cache"},
+    F{3, "Texture Memory", "texture_memory", ErrorsAt{kTextureMemory, kEccUncorrectedVolatile}, kPlain, "ecc.errors.uncorrected.volatile.texture_memory"},
+    F{3, "Texture Shared", "texture_shm", ErrorsAt{kTextureShared, kEccUncorrectedVolatile}},
+    F{3, "CBU", "cbu", ErrorsAt{kCbu, kEccUncorrectedVolatile}, kPlain, "ecc.errors.uncorrected.volatile.cbu"},
+    F{3, "Total", "total", kEccUncorrectedVolatile, kPlain, "ecc.errors.uncorrected.volatile.total"},
+    F{2, "SRAM Correctable", "sram_correctable", kSramCorrectedVolatile, kPlain, "ecc.errors.corrected.volatile.sram"}.For(G::kEccByRam),
+    F{2, "SRAM Uncorrectable", "sram_uncorrectable", kSramUncorrectedVolatile, kPlain, "ecc.errors.uncorrected.volatile.sram"}.For(G::kSramTotals),
+    F{2, "SRAM Uncorrectable Parity", "sram_uncorrectable_parity", kSramParityVolatile, kPlain, "ecc.errors.uncorrected.volatile.sram.parity"}.For(G::kSramDetails).Needs(G::kEccOn),
+    F{2, "SRAM Uncorrectable SEC-DED", "sram_uncorrectable_secded", kSramSecDedVolatile, kPlain, "ecc.errors.uncorrected.volatile.sram.secded"}.For(G::kSramDetails).Needs(G::kEccOn),
+    F{2, "DRAM Correctable", "dram_correctable", kDramCorrectedVolatile, kPlain, "ecc.errors.corrected.volatile.dram"}.For(G::kEccByRam),
+    F{2, "DRAM Uncorrectable", "dram_uncorrectable", kDramUncorrectedVolatile, kPlain, "ecc.errors.uncorrected.volatile.dram"}.For(G::kEccByRam),
+    F{1, "Aggregate", "aggregate"},
+    F{2, "Single Bit            ", "single_bit"}.For(G::kEccByLocation),
+    F{3, "Device Memory", "device_memory", kDramCorrectedAggregate, kPlain, "ecc.errors.corrected.aggregate.device_memory"},
+    F{3, "Register File", "register_file", ErrorsAt{kRegisterFile, kEccCorrectedAggregate}, kPlain, "ecc.errors.corrected.aggregate.register_file"},
+    F{3, "L1 Cache", "l1_cache", ErrorsAt{kL1Cache, kEccCorrectedAggregate}, kPlain, "ecc.errors.corrected.aggregate.l1_cache"},
+    F{3, "L2 Cache", "l2_cache", ErrorsAt{kL2Cache, kEccCorrectedAggregate}, kPlain, "ecc.errors.corrected.aggregate.l2_cache"},
+    F{3, "Texture Memory", "texture_memory", ErrorsAt{kTextureMemory, kEccCorrectedAggregate}, kPlain, "ecc.errors.corrected.aggregate.texture_memory"},
+    F{3, "Texture Shared", "texture_shm", ErrorsAt{kTextureShared, kEccCorrectedAggregate}},
+    F{3, "CBU", "cbu", ErrorsAt{kCbu, kEccCorrectedAggregate}, kPlain, "ecc.errors.corrected.aggregate.cbu"},
+    F{3, "Total", "total", kEccCorrectedAggregate, kPlain, "ecc.errors.corrected.aggregate.total"},
+    F{2, "Double Bit            ", "double_bit"}.For(G::kEccByLocation),
+    F{3, "Device Memory", "device_memory", kDramUncorrectedAggregate, kPlain, "ecc.errors.uncorrected.aggregate.device_memory"},
+    F{3, "Register File", "register_file", ErrorsAt{kRegisterFile, kEccUncorrectedAggregate}, kPlain, "ecc.errors.uncorrected.aggregate.register_file"},
+    F{3, "L1 Cache", "l1_cache", ErrorsAt{kL1Cache, kEccUncorrectedAggregate}, kPlain, "ecc.errors.uncorrected.aggregate.l1_cache"},
+    F{3, "L2 Cache", "l2_cache", ErrorsAt{kL2Cache, kEccUncorrectedAggregate}, kPlain, "ecc.errors.uncorrected.aggregate.l2_cache"},
+    F{3, "Texture Memory", "texture_memory", ErrorsAt{kTextureMemory, kEccUncorrectedAggregate}, kPlain, "ecc.errors.uncorrected.aggregate.texture_memory"},
+    F{3, "Texture Shared", "texture_shm", ErrorsAt{kTextureShared, kEccUncorrectedAggregate}},
+    F{3, "CBU", "cbu", ErrorsAt{kCbu, kEccUncorrectedAggregate}, kPlain, "ecc.errors.uncorrected.aggregate.cbu"},
+    F{3, "Total", "total", kEccUncorrectedAggregate, kPlain, "ecc.errors.uncorrected.aggregate.total"},
+    F{2, "SRAM Correctable", "sram_correctable", kSramCorrectedAggregate, kPlain, "ecc.errors.corrected.aggregate.sram"}.For(G::kEccByRam),
+    F{2, "SRAM Uncorrectable", "sram_uncorrectable", kSramUncorrectedAggregate, kPlain, "ecc.errors.uncorrected.aggregate.sram"}.For(G::kSramTotals),
+    F{2, "SRAM Uncorrectable Parity", "sram_uncorrectable_parity", kSramParityAggregate, kPlain, "ecc.errors.uncorrected.aggregate.sram.parity"}.For(G::kSramDetails).Needs(G::kEccOn),
+    F{2, "SRAM Uncorrectable SEC-DED", "sram_uncorrectable_secded", kSramSecDedAggregate, kPlain, "ecc.errors.uncorrected.aggregate.sram.secded"}.For(G::kSramDetails).Needs(G::kEccOn),
+    F{2, "DRAM Correctable", "dram_correctable", kDramCorrectedAggregate, kPlain, "ecc.errors.corrected.aggregate.dram"}.For(G::kEccByRam),
+    F{2, "DRAM Uncorrectable", "dram_uncorrectable", kDramUncorrectedAggregate, kPlain, "ecc.errors.uncorrected.aggregate.dram"}.For(G::kEccByRam),
+    F{2, "SRAM Threshold Exceeded", "sram_threshold_exceeded", kSramThresholdExceeded, kYes, "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded"}.For(G::kSramDetails).Needs(G::kEccOn),
+    F{1, "Aggregate Uncorrectable SRAM Sources", "aggregate_uncorrectable_sram_sources"}.For(G::kSramDetails),
+    F{2, "SRAM L2", "sram_l2", kSramL2Errors, kPlain, "ecc.errors.uncorrected.aggregate.sram.l2"}.Needs(G::kEccOn),
+    F{2, "SRAM SM", "sram_sm", kSramSmErrors, kPlain, "ecc.errors.uncorrected.aggregate.sram.sm"}.Needs(G::kEccOn),
+    F{2, "SRAM Microcontroller", "sram_microcontroller", kSramMicrocontrollerErrors, kPlain, "ecc.errors.uncorrected.aggregate.sram.mcu"}.Needs(G::kEccOn),
+    F{2, "SRAM PCIE", "sram_pcie", kSramPcieErrors, kPlain, "ecc.errors.uncorrected.aggregate.sram.pcie"}.Needs(G::kEccOn),
+    F{2, "SRAM Other", "sram_other", kSramOtherErrors, kPlain, "ecc.errors.uncorrected.aggregate.sram.other"}.Needs(G::kEccOn),
+    F{1, "Channel Repair Pending", "channel_repair_pending", kChannelRepairPending, kYes}.Since(580).For(G::kSramDetails),
+    F{1, "TPC Repair Pending", "tpc_repair_pending", kTpcRepairPending, kYes}.Since(580).For(G::kSramDetails),
+    F{1, "Unrepairable Memory", "unrepairable_memory", kMemoryUnrepairable, kYes}.Since(590).For(G::kSramDetails),
+
+    F{0, "Retired Pages", "retired_pages"}.In(S::kPageRetirement),
+    F{1, nullptr, "multiple_single_bit_retirement"},
+    F{2, "Single Bit ECC", "retired_count", kRetiredCorrectedPages, kPlain, "retired_pages.single_bit_ecc.count retired_pages.sbe"},
+    F{2, nullptr, "retired_pagelist", Each{lists::CorrectedPages}},
+    F{3, nullptr, "retired_page_address", PageAddress},
+    F{1, nullptr, "double_bit_retirement"},
+    F{2, "Double Bit ECC", "retired_count", kRetiredUncorrectedPages, kPlain, "retired_pages.double_bit.count retired_pages.dbe"},
+    F{2, nullptr, "retired_pagelist", Each{lists::UncorrectedPages}},
+    F{3, nullptr, "retired_page_address", PageAddress},
+    F{1, nullptr, "pending_blacklist", kPageRetirementPending, kYes}.Since(430),
+    F{1, "Pending Page Blacklist", "pending_retirement", kPageRetirementPending, kYes, "retired_pages.pending"},
+    F{0, "Remapped Rows", "remapped_rows", kRemappedCorrectedRows}.Since(450).In(S::kRowRemapper),
+    F{1, "Correctable Error", "remapped_row_corr", kRemappedCorrectedRows, kPlain, "remapped_rows.correctable remapped_rows.sbe"},
+    F{1, "Inactive Correctable Error", "remapped_row_corr_inactive", InactiveRemaps, kPlain, "remapped_rows.correctable_inactive"}.Since(595),
+    F{1, "Uncorrectable Error", "remapped_row_unc", kRemappedUncorrectedRows, kPlain, "remapped_rows.uncorrectable remapped_rows.dbe"},
+    F{1, "Inactive Uncorrectable Error", "remapped_row_unc_inactive", InactiveRemaps, kPlain, "remapped_rows.uncorrectable_inactive"}.Since(595),
+    F{1, "Pending", "remapped_row_pending", kRowRemapPending, kYes, "remapped_rows.pending"},
+    F{1, "Remapping Failure Occurred", "remapped_row_failure", kRowRemapFailed, kYes, "remapped_rows.failure"},
+    F{1, "Bank Remap Availability Histogram", "row_remapper_histogram", kExhaustedRemapBanks},
+    F{2, "Max", "row_remapper_histogram_max", kUnusedRemapBanks, kBanks, "remapped_rows.histogram.max"},
+    F{2, "High", "row_remapper_histogram_high", kHighRemapBanks, kBanks, "remapped_rows.histogram.high"},
+    F{2, "Partial", "row_remapper_histogram_partial", kPartialRemapBanks, kBanks, "remapped_rows.histogram.partial"},
+    F{2, "Low", "row_remapper_histogram_low", kLowRemapBanks, kBanks, "remapped_rows.histogram.low"},
+    F{2, "None", "row_remapper_histogram_none", kExhaustedRemapBanks, kBanks, "remapped_rows.histogram.none"},
+
+    F{0, "Temperature", "temperature"}.In(S::kTemperature),
+    F{1, "GPU Current Temp", "gpu_temp", kTemperature, kCelsius, "temperature.gpu"},
+    F{1, "GPU Current T.Limit Temp", "gpu_temp_tlimit", kTemperatureMargin, kCelsius, "temperature.gpu.tlimit"}.Since(525),
+    F{1, "GPU Shutdown Temp", "gpu_temp_max_threshold", kShutdownTemperature, kCelsius}.For(G::kThresholds),
+    F{1, "GPU Slowdown Temp", "gpu_temp_slow_threshold", kSlowdownTemperature, kCelsius}.For(G::kThresholds),
+    F{1, "GPU Max Operating Temp", "gpu_temp_max_gpu_threshold", P::kMaxOperatingTemperature, kCelsius}.For(G::kThresholds),
+    F{1, "GPU Shutdown T.Limit Temp", "gpu_temp_max_tlimit_threshold", P::kShutdownMargin, kCelsius}.For(G::kMargins),
+    F{1, "GPU Slowdown T.Limit Temp", "gpu_temp_slow_tlimit_threshold", P::kSlowdownMargin, kCelsius}.For(G::kMargins),
+    F{1, "GPU Max Operating T.Limit Temp", "gpu_temp_max_gpu_tlimit_threshold", P::kMaxOperatingMargin, kCelsius}.For(G::kMargins),
+    F{1, "GPU Target Temperature Specification", "gpu_target_temperature", P::kTargetTemperature, kCelsius}.Since(460),
+    F{1, "Memory Current Temp", "memory_temp", kMemoryTemperature, kCelsius, "temperature.memory"},
+    F{1, "Memory Max Operating Temp", "gpu_temp_max_mem_threshold", P::kMaxMemoryTemperature, kCelsius}.For(G::kThresholds),
+    F{1, "Memory Max Operating T.Limit Temp", "gpu_temp_max_mem_tlimit_threshold", P::kMaxMemoryMargin, kCelsius}.For(G::kMargins),
+    F{0, "Supported GPU Target Temp", "supported_gpu_target_temp"}.Since(460).OnlyIn(S::kTargetTemperatures),
+    F{1, "GPU Target Temp Min", "gpu_target_temp_min", P::kMinTargetTemperature, kCelsius},
+    F{1, "GPU Target Temp Max", "gpu_target_temp_max", P::kMaxTargetTemperature, kCelsius},
+
+    Q(PowerManagement, kEnabled, "power.management").Deprecated(590),
+    F{0, "Power Readings", "power_readings"}.Until(535).In(S::kPower),
+    F{1, nullptr, "power_state", kPerformanceState, kPState},
+    F{1, "Power Management", "power_management", PowerManagement, kSupported},
+    F{1, "Power Draw", "power_draw", kPower, kWatts},
+    F{1, "Power Limit", "power_limit", kConfiguredPowerLimit, kWatts},
+    F{1, "Default Power Limit", "default_power_limit", kDefaultPowerLimit, kWatts},
+    F{1, "Enforced Power Limit", "enforced_power_limit", kPowerLimit, kWatts},
+    F{1, "Min Power Limit", "min_power_limit", kMinPowerLimit, kWatts},
+    F{1, "Max Power Limit", "max_power_limit", kMaxPowerLimit, kWatts},
+    F{0, "GPU Power Readings", "gpu_power_readings"}.Since(535).In(S::kPower),
+    F{1, nullptr, "power_state", kPerformanceState, kPState}.Deprecated(590),
+    F{1, "Power Draw", "power_draw", kPower, kWatts, "power.draw"}.Until(570),
+    F{1, "Average Power Draw", "average_power_draw", AveragePower, kWatts, "power.draw.average gpu.power.draw.average"}.Since(570),
+    F{1, "Instantaneous Power Draw", "instant_power_draw", kInstantPower, kWatts, "power.draw.instant gpu.power.draw.instant"}.Since(570),
+    F{1, "GPU Ceiling Power Limit", nullptr},
+    F{2, "Current Power Limit", "current_power_limit", kPowerLimit, kWatts, "enforced.power.limit gpu.power.current_limit"},
+    F{2, "Requested Power Limit", "requested_power_limit", kConfiguredPowerLimit, kWatts, "power.limit gpu.power.requested_limit"},
+    F{2, "Default Power Limit", "default_power_limit", kDefaultPowerLimit, kWatts, "power.default_limit gpu.power.default_limit"},
+    F{1, "GPU Base Power", nullptr}.Since(610),
+    F{2, "Current Base Power", nullptr, Unread{G::kBlackwellOrLater}, kWatts, "gpu.base.current"},
+    F{2, "Requested Base Power", nullptr, Unread{G::kBlackwellOrLater}, kWatts, "gpu.base.requested"},
+    F{2, "Default Base Power", nullptr, Unread{G::kBlackwellOrLater}, kWatts, "gpu.base.default"},
+    F{1, "Min Power Limit", "min_power_limit", kMinPowerLimit, kWatts, "power.min_limit gpu.power.min_limit"},
+    F{1, "Max Power Limit", "max_power_limit", kMaxPowerLimit, kWatts, "power.max_limit gpu.power.max_limit"},
+    Q(Unread{G::kBlackwellOrLater}, kWatts, "gpu.base.min"),
+    Q(Unread{G::kBlackwellOrLater}, kWatts, "gpu.base.max"),
+    F{0, "Power Samples", nullptr, Samples{kPower}, kWatts}.OnlyIn(S::kPower),
+    F{0, "GPU Memory Power Readings ", "gpu_memory_power_readings"}.Since(550).In(S::kPower),
+    F{1, "Power Draw", "power_draw", kMemoryPower, kWatts}.Until(570),
+    F{1, "Average Power Draw", "average_power_draw", kMemoryPower, kWatts}.Since(570),
+    F{1, "Instantaneous Power Draw", "instant_power_draw", Unread{G::kBlackwellOrLater}}.Since(570),
+    F{0, "Module Power Readings", "module_power_readings"}.Since(535).In(S::kPower),
+    F{1, nullptr, "power_state", kPerformanceState, kPState}.Deprecated(590),
+    F{1, "Power Draw", "power_draw", kModulePower, kWatts}.Until(570),
+    F{1, "Average Power Draw", "average_power_draw", kModulePower, kWatts, "module.power.draw.average"}.Since(570),
+    F{1, "Instantaneous Power Draw", "instant_power_draw", kInstantModulePower, kWatts, "module.power.draw.instant"}.Since(570),
+    F{1, "Current Power Limit", "current_power_limit", P::kModulePowerLimit, kWatts, "module.enforced.power.limit module.power.current_limit"},
+    F{1, "Requested Power Limit", "requested_power_limit", P::kModuleConfiguredPowerLimit, kWatts, "module.power.limit module.power.requested_limit"},
+    F{1, "Default Power Limit", "default_power_limit", P::kModuleDefaultPowerLimit, kWatts, "module.power.default_limit"},
+    F{1, "Min Power Limit", "min_power_limit", P::kModuleMinPowerLimit, kWatts, "module.power.min_limit"},
+    F{1, "Max Power Limit", "max_power_limit", P::kModuleMaxPowerLimit, kWatts, "module.power.max_limit"},
+    F{0, "Power Smoothing", "power_smoothing", P::kPowerSmoothing}.Since(570).In(S::kPowerSmoothing),
+    F{1, "Enabled", "enabled", P::kPowerSmoothing, kYes, "power_smoothing.enabled"},
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.soc_power_smoothing_enabled"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.delayed_power_smoothing_supported"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.priv_level"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.imm_ramp_down"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.tmp_floor"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.tmp_ceil"),
+    Q(Unread{G::kPowerSmoothing}, kRatio, "power_smoothing.hw_lifetime_remaining_percent"),
+    Q(Unread{G::kPowerSmoothing}, kRatio, "power_smoothing.max_percent_tmp_floor"),
+    Q(Unread{G::kPowerSmoothing}, kRatio, "power_smoothing.min_percent_tmp_floor"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.num_preset_profiles"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.active_profile"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.primary_power_floor"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.secondary_power_floor"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.min_primary_floor_activation_offset"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.min_primary_floor_activation_point"),
+    Q(Unread{G::kPowerSmoothing}, kMilliseconds, "power_smoothing.window_multiplier"),
+    Q(Unread{G::kPowerSmoothing}, kRatio, "power_smoothing.curr_profile.percent_tmp_floor"),
+    Q(Unread{G::kPowerSmoothing}, kWattsPerSecond, "power_smoothing.curr_profile.ramp_up_rate"),
+    Q(Unread{G::kPowerSmoothing}, kWattsPerSecond, "power_smoothing.curr_profile.ramp_down_rate"),
+    Q(Unread{G::kPowerSmoothing}, kMilliseconds, "power_smoothing.curr_profile.ramp_down_hysteresis"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.curr_profile.secondary_power_floor"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.curr_profile.primary_floor_act_window_multiplier"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.curr_profile.primary_floor_tar_window_multiplier"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.curr_profile.primary_floor_act_offset"),
+    Q(Unread{G::kPowerSmoothing}, kRatio, "power_smoothing.admin_override.percent_tmp_floor"),
+    Q(Unread{G::kPowerSmoothing}, kWattsPerSecond, "power_smoothing.admin_override.ramp_up_rate"),
+    Q(Unread{G::kPowerSmoothing}, kWattsPerSecond, "power_smoothing.admin_override.ramp_down_rate"),
+    Q(Unread{G::kPowerSmoothing}, kMilliseconds, "power_smoothing.admin_override.ramp_down_hysteresis"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.admin_override.secondary_power_floor"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.admin_override.primary_floor_act_window_multiplier"),
+    Q(Unread{G::kPowerSmoothing}, kPlain, "power_smoothing.admin_override.primary_floor_tar_window_multiplier"),
+    Q(Unread{G::kPowerSmoothing}, kWatts, "power_smoothing.admin_override.primary_floor_act_offset"),
+    F{0, "Workload Power Profiles", "power_profiles"}.Since(570).In(S::kPowerProfiles),
+    F{1, "Requested Profiles", "power_profile_requested_profiles", Unread{G::kBlackwellOrLater}},
+    F{1, "Enforced Profiles", "power_profile_enforced_profiles", Unread{G::kBlackwellOrLater}},
+    F{0, "EDPp Multiplier", "edpp_multiplier", P::kPeakPowerMultiplier, kPreciseRatio, "edpp_multiplier"}.Since(590).In(S::kPower),
+
+    F{0, "Clocks", "clocks"}.In(S::kClock),
+    F{1, "Graphics", "graphics_clock", kCoreClock, kMhz, "clocks.current.graphics clocks.gr"},
+    F{1, "SM", "sm_clock", kCoreClock, kMhz, "clocks.current.sm clocks.sm"},
+    F{1, "Memory", "mem_clock", kMemoryClock, kMhz, "clocks.current.memory clocks.mem"},
+    F{1, "Video", "video_clock", kVideoClock, kMhz, "clocks.current.video clocks.video"},
+    F{0, "Applications Clocks", "applications_clocks"}.In(S::kClock),
+    F{1, "Graphics", "graphics_clock", P::kApplicationCoreClock, kMhz, "clocks.applications.graphics clocks.applications.gr"}.Deprecated(590),
+    F{1, "Memory", "mem_clock", P::kApplicationMemoryClock, kMhz, "clocks.applications.memory clocks.applications.mem"}.Deprecated(590),
+    F{0, "Default Applications Clocks", "default_applications_clocks"}.In(S::kClock),
+    F{1, "Graphics", "graphics_clock", P::kDefaultApplicationCoreClock, kMhz, "clocks.default_applications.graphics clocks.default_applications.gr"}.Deprecated(590),
+    F{1, "Memory", "mem_clock", P::kDefaultApplicationMemoryClock, kMhz, "clocks.default_applications.memory clocks.default_applications.mem"}.Deprecated(590),
+    F{0, "Deferred Clocks", "deferred_clocks"}.Since(525).In(S::kClock),
+    F{1, "Memory", "mem_clock", Unread{G::kAmpereOrLater}},
+    F{0, "Max Clocks", "max_clocks"}.In(S::kClock),
+    F{1, "Graphics", "graphics_clock", kMaxCoreClock, kMhz, "clocks.max.graphics clocks.max.gr"},
+    F{1, "SM", "sm_clock", kMaxCoreClock, kMhz, "clocks.max.sm"},
+    F{1, "Memory", "mem_clock", kMaxMemoryClock, kMhz, "clocks.max.memory clocks.max.mem"},
+    F{1, "Video", "video_clock", P::kMaxVideoClock, kMhz},
+    F{0, "Max Customer Boost Clocks", "max_customer_boost_clocks"}.In(S::kClock),
+    F{1, "Graphics", "graphics_clock", P::kMaxBoostClock, kMhz},
+    F{0, "SM Clock Samples", nullptr, Samples{kCoreClock}, kMhz}.OnlyIn(S::kClock),
+    F{0, "Memory Clock Samples", nullptr, Samples{kMemoryClock}, kMhz}.OnlyIn(S::kClock),
+    F{0, "Clock Policy", "clock_policy"}.In(S::kClock),
+    F{1, "Auto Boost", "auto_boost", P::kAutoBoost, kOn},
+    F{1, "Auto Boost Default", "auto_boost_default", P::kAutoBoostByDefault, kOn},
+    F{0, "Voltage", "voltage"}.Since(470).Until(580).In(S::kVoltage),
+    F{1, "Graphics", "graphics_volt", Unread{G::kAmpereOrLater}},
+
+    F{0, "Fabric", "fabric"}.Since(525),
+    F{1, "State", "state", kFabricState, kFabricStates, "fabric.state"},
+    F{1, "Status", "status", FabricStatus, kPlain, "fabric.status"},
+    F{1, "CliqueId", "cliqueId", P::kFabricClique, kPlain, "fabric.cliqueId"}.Since(550),
+    F{1, "ClusterUUID", "clusterUuid", TextKey{kFabricClusterKey}, kPlain, "fabric.clusterUuid"}.Since(550),
+    F{1, "Health", "health"}.Since(550),
+    F{2, "Summary", "summary", kFabricHealth, kFabricSummaries, "fabric.health.summary"}.Since(580),
+    F{2, "Bandwidth", "bandwidth", FabricBits{0}, kFabricBandwidths, "fabric.health.bandwidth"},
+    F{2, "Route Recovery in progress", "route_recovery_in_progress", FabricBits{2}, kFabricFlag, "fabric.health.route_recovery_in_progress"}.Since(570),
+    F{2, "Route Unhealthy", "route_unhealthy", FabricBits{4}, kFabricFlag, "fabric.health.route_unhealthy"}.Since(570),
+    F{2, "Access Timeout Recovery", "access_timeout_recovery", FabricBits{6}, kFabricFlag, "fabric.health.access_timeout_recovery"}.Since(570),
+    F{2, "Incorrect Configuration", "incorrect_configuration", FabricBits{8, 4}, kFabricFaults, "fabric.health.incorrect_configuration"}.Since(580),
+    F{2, "Partition Assigned", "partition_assigned", FabricBits{12}, kFabricFlag, "fabric.health.partition_assigned"}.Since(595),
+
+    F{0, "Supported Clocks", "supported_clocks", Each{lists::MemoryClocks}}.OnlyIn(S::kSupportedClocks),
+    F{1, nullptr, "supported_mem_clock"},
+    F{2, "Memory", "value", SupportedMemoryClock, kMhz},
+    F{2, nullptr, nullptr, Each{lists::CoreClocks}},
+    F{3, "    Graphics", "supported_graphics_clock", SupportedCoreClock, kMhz},
+    F{0, "Processes", "processes", Each{lists::Processes}}.In(S::kPids),
+    F{1, nullptr, "process_info"},
+    F{2, "GPU instance ID", "gpu_instance_id", GpuInstanceId}.Since(450),
+    F{2, "Compute instance ID", "compute_instance_id", ComputeInstanceId}.Since(450),
+    F{2, "Process ID", "pid", ProcessId},
+    F{2, "    Type", "type", ProcessKind},
+    F{2, "    Name", "process_name", ProcessName},
+    F{2, "    Used GPU Memory", "used_memory", ProcessMemory, kMib},
+    F{0, "Accounted Processes", "accounted_processes", Each{lists::AccountedProcesses}}.OnlyIn(S::kAccounting),
+    F{0, "Capabilities", "capabilities"}.Since(555),
+    F{1, "EGM", "egm", ExtendedMemory, kLowerEnabled},
+};
+
+/// Every query but --query-gpu has these fields.
+constexpr std::array kSharedFields{
+    Q(Timestamp, kPlain, "timestamp"),
+    Q(Name, kPlain, "gpu_name"),
+    Q(PciAddress, kPlain, "gpu_bus_id"),
+    Q(TextKey{"serial"}, kPlain, "gpu_serial"),
+    Q(Uuid, kPlain, "gpu_uuid"),
+};
+
+constexpr std::array kProcessFields{
+    Q(ProcessId, kPlain, "pid"),
+    Q(ProcessName, kPlain, "process_name name"),
+    Q(ProcessMemory, kMib, "used_gpu_memory used_memory"),
+};
+
+constexpr std::array kAccountedFields{
+    Q(AccountedValue, kPlain, "vgpu_instance"),
+    Q(AccountedValue, kPlain, "pid"),
+    Q(AccountedValue, kRatio, "gpu_utilization gpu_util"),
+    Q(AccountedValue, kRatio, "mem_utilization mem_util"),
+    Q(AccountedValue, kMib, "max_memory_usage"),
+    Q(AccountedValue, kMilliseconds, "time"),
+};
+
+constexpr std::array kClockFields{
+    Q(SupportedMemoryClock, kMhz, "memory mem"),
+    Q(SupportedCoreClock, kMhz, "graphics gr"),
+};
+
+constexpr std::array kPageFields{
+    Q(PageAddress, kPlain, "retired_pages.address"),
+    Q(PageTime, kPlain, "retired_pages.timestamp"),
+    Q(PageCause, kRetirementCauses, "retired_pages.cause"),
+};
+
+constexpr std::array kRemapFields{
+    Q(kRemappedCorrectedRows, kPlain, "remapped_rows.correctable remapped_rows.sbe"),
+    Q(InactiveRemaps, kPlain, "remapped_rows.correctable_inactive"),
+    Q(kRemappedUncorrectedRows, kPlain, "remapped_rows.uncorrectable remapped_rows.dbe"),
+    Q(InactiveRemaps, kPlain, "remapped_rows.uncorrectable_inactive"),
+    Q(RemapPendingCell, kPlain, "remapped_rows.pending"),
+    Q(RemapFailedCell, kPlain, "remapped_rows.failure"),
+    Q(kUnusedRemapBanks, kPlain, "remapped_rows.histogram.max"),
+    Q(kHighRemapBanks, kPlain, "remapped_rows.histogram.high"),
+    Q(kPartialRemapBanks, kPlain, "remapped_rows.histogram.partial"),
+    Q(kLowRemapBanks, kPlain, "remapped_rows.histogram.low"),
+    Q(kExhaustedRemapBanks, kPlain, "remapped_rows.histogram.none"),
+};
+
+constexpr auto kQueries = std::to_array<QueryKind>({
+    {"gpu", nullptr, {}, kGpuFields},
+    {"compute-apps", lists::ComputeProcesses, kSharedFields, kProcessFields},
+    {"accounted-apps", lists::AccountedProcesses, kSharedFields, kAccountedFields},
+    {"supported-clocks", lists::ClockPairs, kSharedFields, kClockFields},
+    {"retired-pages", lists::RetiredPages, kSharedFields, kPageFields},
+    {"remapped-rows", nullptr, kSharedFields, kRemapFields},
 });
 // clang-format on
 
-std::span<const QueryField> FieldsOf(bool processes) {
-  return processes ? std::span<const QueryField>(kProcessFields) : kGpuFields;
-}
-
-const QueryField* Find(std::span<const QueryField> fields, std::string name) {
-  constexpr std::string_view kOldPrefix = "clocks_throttle_";
-  if (name.starts_with(kOldPrefix)) name.replace(0, kOldPrefix.size(), "clocks_event_");
-  const auto found = std::ranges::find_if(fields, [&](const QueryField& field) {
-    return !name.empty() && (name == field.name || name == field.alias);
-  });
-  return found == fields.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
-Result<CsvQuery> CsvQuery::For(const SmiOptions& options) {
-  CsvQuery query;
-  query.of_processes_ = options.mode == OutputMode::kQueryApps;
-  query.units_ = options.units;
-  for (const std::string& name : options.fields) {
-    if (query.fields_.emplace_back(Find(FieldsOf(query.of_processes_), name)) != nullptr) continue;
-    return BadInput(fmt::format("Field \"{}\" is not a valid field to query.", name),
-                    fmt::format("--help-query-{} lists this front's fields, and `gpuward list "
-                                "--json` shows every metric",
-                                query.of_processes_ ? "compute-apps" : "gpu"));
-  }
-  return query;
-}
+std::span<const Field> GpuFields() { return kGpuFields; }
 
-std::string CsvQuery::Header() const {
-  std::string line;
-  for (const QueryField* field : fields_) {
-    line.append(line.empty() ? "" : ", ").append(field->name);
-    if (!field->unit.empty()) line += fmt::format(" [{}]", field->unit);
-  }
-  return line + '\n';
-}
-
-std::string CsvQuery::Row(const RowData& subject, const char* absent) const {
-  std::string line;
-  for (const QueryField* field : fields_) {
-    CellText value = field->value ? field->value(subject) : std::nullopt;
-    // This CSV has no quoting, so a value must not contain a comma.
-    if (value) std::ranges::replace(*value, ',', ';');
-    line.append(line.empty() ? "" : ", ").append(value.value_or(absent));
-    if (value && units_ && !field->unit.empty()) line.append(" ").append(field->unit);
-  }
-  return line + '\n';
-}
-
-std::string CsvQuery::Rows(const DeviceListing& listing,
-                           std::span<const ListingEntry> shown) const {
-  const bool timed = std::ranges::count(fields_, "timestamp", &QueryField::name) > 0;
-  const std::string timestamp = timed ? FormatNow("%Y/%m/%d %T", true) : "";
-  std::string rows;
-  for (const ListingEntry& entry : shown) {
-    RowData subject{entry, *entry.device, nullptr, listing.Entries().size(), timestamp};
-    if (!of_processes_) {
-      rows += Row(subject);
-      continue;
-    }
-    for (const gpuward_process* process : ProcessesOn(entry.device)) {
-      subject.process = process;
-      if (process->contexts != GPUWARD_GRAPHICS && process->device->reachable != 0)
-        rows += Row(subject);
-    }
-    // A script that ignores the exit status would take the absence of rows to mean a free GPU.
-    subject.process = nullptr;
-    if (const gpuward_status status = ProcessListStatus(*entry.device); status != GPUWARD_OK)
-      rows += Row(subject, status == GPUWARD_NOT_PERMITTED ? "[Insufficient Permissions]"
-                                                           : "[Unknown Error]");
-  }
-  return rows;
-}
-
-std::string FieldList(bool of_processes) {
-  std::string list = "The fields that gpuward's front has values for:\n\n";
-  for (const QueryField& field : FieldsOf(of_processes)) {
-    if (!field.value) continue;
-    list += field.alias.empty() ? fmt::format("\"{}\"\n\n", field.name)
-                                : fmt::format("\"{}\" or \"{}\"\n\n", field.name, field.alias);
-  }
-  return list;
+const QueryKind* FindQuery(std::string_view name) {
+  const auto* found = std::ranges::find(kQueries, name, &QueryKind::name);
+  return found == kQueries.end() ? nullptr : found;
 }
 
 }  // namespace gpuward::compat::smi

@@ -1,51 +1,26 @@
-// Produces the CSV output of --query-gpu and --query-compute-apps.
+// The tables of nvidia-smi's fields. They never change, so any thread may read them.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <span>
 
-#include "compat/smi/cell_text.h"
-#include "compat/smi/options.h"
+#include "compat/smi/field.h"
 
 namespace gpuward::compat::smi {
 
-/// The data that one CSV row is made from.
-struct RowData {
-  const ListingEntry& entry;
-  const gpuward_device& gpu;
-  const gpuward_process* process;  ///< Null for a GPU's row, or if the processes are unknown.
-  std::size_t gpu_count;
-  const std::string& timestamp;
+/// Returns a GPU's fields, in the order of the report. The report of `-q`, its XML and
+/// `--query-gpu` are all made from this table.
+std::span<const Field> GpuFields();
+
+/// What one of the `--query-*` flags prints.
+struct QueryKind {
+  std::string_view name;  ///< What follows "--query-".
+  /// Gives the subjects of a GPU's rows. It is null if the GPU itself is the subject.
+  SubjectList (*rows)(const Subject&);
+  std::span<const Field> shared_fields;
+  std::span<const Field> own_fields;
 };
 
-/// A column that a query can request.
-struct QueryField {
-  std::string_view name;
-  std::string_view unit = {};
-  CellText (*value)(const RowData&) = nullptr;  ///< Null if the agent does not collect the field.
-  std::string_view alias = {};
-};
-
-/// The columns that the user requested. A query does not change once it is created.
-class CsvQuery {
- public:
-  /// Creates the query that the options ask for. Fails with the name of the first unknown field, if
-  /// there is one.
-  static Result<CsvQuery> For(const SmiOptions& options);
-
-  std::string Header() const;
-  /// Returns a row for each device in `shown`, or for each compute process on those devices.
-  std::string Rows(const DeviceListing& listing, std::span<const ListingEntry> shown) const;
-
- private:
-  std::string Row(const RowData& subject, const char* absent = "[N/A]") const;
-
-  std::vector<const QueryField*> fields_;
-  bool of_processes_ = false;
-  bool units_ = true;
-};
-
-/// Lists the fields that have values, in the layout that programs expect from --help-query-gpu.
-std::string FieldList(bool of_processes);
+/// Returns null if there is no such query.
+const QueryKind* FindQuery(std::string_view name);
 
 }  // namespace gpuward::compat::smi

@@ -1,14 +1,18 @@
 // The main program of the nvidia-smi front.
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <thread>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "base/text/unicode.h"
-#include "compat/smi/fields.h"
+#include "compat/smi/csv_query.h"
+#include "compat/smi/report.h"
+#include "compat/smi/subject_lists.h"
 #include "compat/smi/table.h"
 #include "library/list_parsing.h"
 
@@ -19,6 +23,7 @@ namespace {
 enum SmiExitStatus {
   kDone = 0,
   kBadArgument = 2,
+  kNotSupported = 3,
   kNoPermission = 4,
   kNotFound = 6,
   kNoDriver = 9,
@@ -40,7 +45,7 @@ SmiExitStatus Print(std::string_view text) {
   std::fwrite(text.begin(), 1, text.size(), stdout);
   return std::fflush(stdout) == 0 && std::ferror(stdout) == 0
              ? kDone
-             : ReportError(kOther, "cannot write to standard output");
+             : ReportError(kOther, "cannot write the output");
 }
 
 Result<> CheckUsable(const Snapshot& snapshot) {
@@ -118,10 +123,22 @@ class SmiCommand {
 
   std::string FormatOutput(const DeviceListing& listing, std::span<const ListingEntry> shown) {
     if (options_.mode == OutputMode::kTable) return Table(listing, shown);
-    if (options_.mode == OutputMode::kList) return GpuList(shown);
+    if (options_.mode == OutputMode::kList) return GpuList(listing, shown);
     if (options_.mode == OutputMode::kVersion) return Versions(listing);
-    return (std::exchange(options_.header, false) ? query_.Header() : "") +
+    if (options_.xml) return XmlReport(listing, shown, options_.embed_dtd);
+    if (options_.mode == OutputMode::kReport) return TextReport(listing, shown, options_.sections);
+    return (std::exchange(options_.header, false) ? query_.Header(ReleaseOf(listing)) : "") +
            query_.Rows(listing, shown);
+  }
+
+  bool Queries(SubjectList (*list)(const Subject&)) const {
+    return options_.query != nullptr && options_.query->rows == list;
+  }
+
+  /// A whole report succeeds despite hidden processes, or collectors would drop all its values.
+  bool AsksForProcesses() const {
+    return Queries(lists::ComputeProcesses) ||
+           std::ranges::count(options_.sections, Section::kPids) > 0;
   }
 
   SmiExitStatus ReportDeviceErrors(const Snapshot& snapshot, const DeviceListing& listing,
@@ -133,7 +150,7 @@ class SmiCommand {
     };
     for (const auto& [gpu, index] : shown) {
       const gpuward_status processes =
-          options_.mode == OutputMode::kQueryApps ? ProcessListStatus(*gpu) : GPUWARD_OK;
+          AsksForProcesses() ? ProcessListStatus(*gpu) : GPUWARD_OK;
       if (IsLost(*gpu)) {
         lost(*gpu);
       } else if (processes == GPUWARD_NOT_PERMITTED) {
@@ -148,6 +165,11 @@ class SmiCommand {
       } else if (processes != GPUWARD_OK) {
         status = ReportError(kOther, fmt::format("the processes of GPU {} are not known", index),
                              "run `gpuward health` to see why");
+      } else if (Queries(lists::AccountedProcesses) &&
+                 !lists::AccountedProcesses({NodeContext(listing), {gpu, index}}).absent.empty()) {
+        status = std::max(status, ReportError(kNotSupported,
+            fmt::format("gpuward does not read the accounting records of GPU {}", index),
+            "use `gpuward job` instead"));
       }
     }
     for (const gpuward_device* gpu : snapshot.Gpus()) {
@@ -166,10 +188,12 @@ SmiExitStatus Main(std::span<char* const> arguments) {
   auto options = ParseOptions(arguments);
   if (!options) return ReportError(kBadArgument, options.error());
   if (options->mode == OutputMode::kHelp) return Print(HelpText());
-  if (options->mode == OutputMode::kHelpGpus || options->mode == OutputMode::kHelpApps)
-    return Print(FieldList(options->mode == OutputMode::kHelpApps));
+  if (options->mode == OutputMode::kQueryHelp) return Print(FieldList(*options->query));
   auto query = CsvQuery::For(*options);
   if (!query) return ReportError(kBadArgument, query.error());
+  if (!options->filename.empty() && std::freopen(options->filename.c_str(), "w", stdout) == nullptr) {
+    return ReportError(kBadArgument, fmt::format("cannot write to {}: {}", options->filename, std::strerror(errno)));
+  }
   return SmiCommand(*std::move(options), *std::move(query)).Run();
 }
 

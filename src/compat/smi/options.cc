@@ -1,5 +1,6 @@
 #include "compat/smi/options.h"
 
+#include <cctype>
 #include <charconv>
 #include <utility>
 
@@ -17,8 +18,7 @@ struct Replacement {
 };
 
 constexpr auto kReplacements = std::to_array<Replacement>({
-    {"-q,--query,-x,--xml-format,-d,--display,--dtd", "gpuward list --json"},
-    {"dmon,daemon,replay,pci,-f,--filename", "gpuward watch --csv"},
+    {"dmon,daemon,replay,pci", "gpuward watch --csv"},
     {"pmon", "gpuward watch"},
     {"stats", "gpuward stats"},
     {"topo,nvlink,c2c", "gpuward topology"},
@@ -33,8 +33,7 @@ constexpr auto kReplacements = std::to_array<Replacement>({
     {"-p,--reset-ecc-errors", "gpuward clear-ecc"},
     {"-r,--gpu-reset", "gpuward reset"},
     {"drain", "gpuward detach"},
-    {"--query-retired-pages,--query-remapped-rows", "gpuward health"},
-    {"--query-accounted-apps,-am,--accounting-mode,-caa,--clear-accounted-apps", "gpuward job"},
+    {"-am,--accounting-mode,-caa,--clear-accounted-apps", "gpuward job"},
 });
 
 std::vector<std::string> Entries(std::string_view list) {
@@ -68,10 +67,13 @@ class SmiOptionParser {
       inline_value_ = has_inline_value ? std::optional(argument) : std::nullopt;
       TRY(Apply());
     }
-    const bool query =
-        options_.mode == OutputMode::kQueryGpus || options_.mode == OutputMode::kQueryApps;
-    if (formatted_ && !query)
-      return BadInput("--format goes with --query-gpu or --query-compute-apps");
+    if (formatted_ && options_.mode != OutputMode::kQuery)
+      return BadInput("--format goes with --query-gpu or another --query-* flag");
+    if ((options_.xml || !options_.sections.empty()) && options_.mode != OutputMode::kReport)
+      return BadInput("-x and -d go with -q");
+    if (options_.xml && !options_.sections.empty())
+      return BadInput("-d does not go with -x", "the XML always has every section");
+    if (options_.embed_dtd && !options_.xml) return BadInput("--dtd goes with -q -x");
     return options_;
   }
 
@@ -84,15 +86,18 @@ class SmiOptionParser {
   }
 
   Result<> Apply() {
-    if (inline_value_ && IsAmong(flag_, "-L,--list-gpus,--version"))
+    if (inline_value_ && IsAmong(flag_, "-L,--list-gpus,--version,-q,-a,--query,-x,--xml-format,--dtd"))
       return BadInput(fmt::format("{} takes no value", flag_));
     if (IsAmong(flag_, "-L,--list-gpus")) return SetMode(OutputMode::kList);
     if (IsAmong(flag_, "-h,--help")) return SetMode(OutputMode::kHelp);
     if (flag_ == "--version") return SetMode(OutputMode::kVersion);
-    if (flag_ == "--help-query-gpu") return SetMode(OutputMode::kHelpGpus);
-    if (flag_ == "--help-query-compute-apps") return SetMode(OutputMode::kHelpApps);
-    if (flag_ == "--query-gpu") return ParseQuery(OutputMode::kQueryGpus);
-    if (flag_ == "--query-compute-apps") return ParseQuery(OutputMode::kQueryApps);
+    if (IsAmong(flag_, "-q,-a,--query")) return SetMode(OutputMode::kReport);
+    if (IsAmong(flag_, "-x,--xml-format")) return Enable(options_.xml);
+    if (flag_ == "--dtd") return Enable(options_.embed_dtd);
+    if (IsAmong(flag_, "-d,--display")) return Display();
+    if (IsAmong(flag_, "-f,--filename")) return Filename();
+    if (NamesQuery("--help-query-")) return SetMode(OutputMode::kQueryHelp);
+    if (NamesQuery("--query-")) return ParseQuery();
     if (flag_ == "--format") return Format();
     if (IsAmong(flag_, "-i,--id")) return Collect(options_.ids);
     if (IsAmong(flag_, "-l,--loop")) return Loop(std::chrono::seconds(1), "5");
@@ -101,7 +106,8 @@ class SmiOptionParser {
   }
 
   Result<> SetMode(OutputMode mode) {
-    if (std::exchange(options_.mode, mode) == OutputMode::kTable) return {};
+    const OutputMode before = std::exchange(options_.mode, mode);
+    if (before == OutputMode::kTable || (before == mode && mode == OutputMode::kReport)) return {};
     return BadInput(fmt::format("{} does not go with the flags before it", flag_));
   }
 
@@ -111,9 +117,44 @@ class SmiOptionParser {
     return {};
   }
 
-  Result<> ParseQuery(OutputMode mode) {
-    TRY(SetMode(mode));
+  static Result<> Enable(bool& option) {
+    option = true;
+    return {};
+  }
+
+  /// Returns whether the flag is `prefix` and the name of a query, and if so selects that query.
+  bool NamesQuery(std::string_view prefix) {
+    std::string_view name = flag_;
+    if (!library::ConsumePrefix(name, prefix)) return false;
+    options_.query = FindQuery(name);
+    return options_.query != nullptr;
+  }
+
+  Result<> ParseQuery() {
+    TRY(SetMode(OutputMode::kQuery));
     return Collect(options_.fields);
+  }
+
+  Result<> Display() {
+    std::vector<std::string> names;
+    TRY(Collect(names));
+    for (const std::string& name : names) {
+      std::string upper = name;
+      for (char& c : upper) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+      const Section section = ParseEnum<Section>(upper).value_or(Section::kNone);
+      if (section == Section::kNone) {
+        return BadInput(fmt::format("\"{}\" is not a section of the report", name),
+                        "`nvidia-smi -h` lists the sections");
+      }
+      options_.sections.push_back(section);
+    }
+    return {};
+  }
+
+  Result<> Filename() {
+    options_.filename = Value().value_or("");
+    if (options_.filename.empty()) return BadInput(fmt::format("{} needs a value", flag_));
+    return {};
   }
 
   Result<> Format() {
@@ -159,12 +200,25 @@ nvidia-smi [OPTION]...
 
     (none)                          Show the table of GPUs and processes.
     -L,   --list-gpus               Print a line for each GPU and MIG instance.
-          --query-gpu=FIELDS        Print GPUs as CSV. --help-query-gpu lists the fields.
+    -q,   --query, -a               Print a report of everything about each GPU.
+    -x,   --xml-format              Print that report as XML.
+          --dtd                     Put the declarations of the XML's elements into it.
+    -d,   --display=SECTIONS        Print only these sections of the report: MEMORY,
+                                    UTILIZATION, ECC, TEMPERATURE, POWER, CLOCK, COMPUTE, PIDS,
+                                    PERFORMANCE, SUPPORTED_CLOCKS, PAGE_RETIREMENT, ACCOUNTING,
+                                    ENCODER_STATS, SUPPORTED_GPU_TARGET_TEMP, VOLTAGE, FBC_STATS,
+                                    ROW_REMAPPER, RESET_STATUS, GSP_FIRMWARE_VERSION,
+                                    POWER_SMOOTHING, POWER_PROFILES.
+          --query-gpu=FIELDS        Print GPUs as CSV. --help-query-gpu lists the fields, and
+                                    each of the following queries has such a flag too.
           --query-compute-apps=FIELDS
-                                    Print processes as CSV. --help-query-compute-apps lists
-                                    the fields.
+          --query-accounted-apps=FIELDS
+          --query-supported-clocks=FIELDS
+          --query-retired-pages=FIELDS
+          --query-remapped-rows=FIELDS
           --format=csv[,noheader][,nounits]
     -i,   --id=IDS                  Select GPUs by index, UUID, PCI address or serial number.
+    -f,   --filename=FILE           Write to this file, and not to standard output.
     -l,   --loop[=SECONDS]          Repeat the output, by default every 5 seconds.
     -lms, --loop-ms[=MILLISECONDS]
           --version

@@ -9,25 +9,22 @@
 #include <vector>
 
 #include "base/error.h"
+#include "compat/smi/fields.h"
 
 namespace gpuward::compat::smi {
 
 /// What the command prints.
-enum class OutputMode {
-  kTable,
-  kList,
-  kQueryGpus,
-  kQueryApps,
-  kVersion,
-  kHelp,
-  kHelpGpus,
-  kHelpApps
-};
+enum class OutputMode { kTable, kList, kReport, kQuery, kVersion, kHelp, kQueryHelp };
 
 struct SmiOptions {
   OutputMode mode = OutputMode::kTable;
+  const QueryKind* query = nullptr;      ///< The query to print or to describe.
   std::vector<std::string> fields = {};  ///< The field names that a query requests.
   std::vector<std::string> ids = {};     ///< The values of --id. Empty selects every GPU.
+  std::vector<Section> sections = {};    ///< The values of --display. Empty selects the whole report.
+  std::string filename = {};             ///< The file that takes the place of standard output.
+  bool xml = false;
+  bool embed_dtd = false;
   bool header = true;
   bool units = true;
   std::optional<std::chrono::milliseconds> loop = {};  ///< The interval, if the output repeats.

@@ -8,6 +8,7 @@
 
 #include "base/text/unicode.h"
 #include "compat/smi/cell_text.h"
+#include "compat/smi/subject_lists.h"
 #include "library/list_parsing.h"
 
 namespace gpuward::compat::smi {
@@ -25,6 +26,27 @@ constexpr std::string_view kMigRule =
 
 std::string Cell(const CellText& text, std::string_view unit = "") {
   return text ? fmt::format("{}{}", *text, unit) : "N/A";
+}
+
+/// Works like `Cell` for the `text` of a metric. N/A is only for a value that the GPU does not have.
+std::string Cell(const gpuward_device& device, Metric metric, const CellText& text,
+                 std::string_view unit = "") {
+  const gpuward_status status = ValueOf(device, metric).status;
+  if (text || status == GPUWARD_NOT_SUPPORTED) return Cell(text, unit);
+  return status == GPUWARD_STALE || status == GPUWARD_ERROR ? "ERR!" : "?";
+}
+
+std::string NumberCell(const gpuward_device& device, Metric metric, std::string_view unit = "",
+                       double scale = 1) {
+  return Cell(device, metric, FormatNumber(device, metric, scale), unit);
+}
+
+std::string MemoryCell(const gpuward_device& device, Metric metric) {
+  return Cell(device, metric, Mebibytes(device, metric), "MiB");
+}
+
+std::string FlagCell(const gpuward_device& device, Metric flag, const char* yes, const char* no) {
+  return Cell(device, flag, FormatFlag(device, flag, yes, no));
 }
 
 std::vector<std::string_view> Characters(std::string_view text) {
@@ -70,7 +92,7 @@ std::string Heading(const DeviceListing& listing, bool mig_line) {
       "{}"
       "|=========================================+========================+======================|"
       "\n",
-      FormatNow("%a %b %e %T %Y"), kRule, driver,
+      FormatNow(kReportTime), kRule, driver,
       UsesKmdLabels(listing) ? fmt::format("KMD Version: {:<14}CUDA UMD Version: ", driver)
                              : fmt::format("Driver Version: {:<15}CUDA Version: ", driver),
       cuda, kGpuRule, mig_line ? fmt::format("|{:41}|{:24}|{:>21} |\n", "", "", "MIG M.") : "");
@@ -78,14 +100,14 @@ std::string Heading(const DeviceListing& listing, bool mig_line) {
 
 std::string Watts(const gpuward_device& gpu, Metric metric) {
   const double watts = ValueOf(gpu, metric).value;
-  return std::isnan(watts) ? "N/A " : fmt::format("{:.0f}W", std::floor(watts));
+  return std::isnan(watts) ? Cell(gpu, metric, {}) + " " : fmt::format("{:.0f}W", std::floor(watts));
 }
 
 std::string Ecc(const gpuward_device& gpu) {
   const double enabled = ValueOf(gpu, kEccEnabled).value;
   if (enabled == 0) return "Off";
   if (enabled == 1 && ValueOf(gpu, kPartitioningEnabled).value == 1) return "On";
-  return Cell(FormatNumber(gpu, kEccUncorrectedVolatile));
+  return NumberCell(gpu, kEccUncorrectedVolatile);
 }
 
 std::string_view ComputeMode(std::string_view mode) {
@@ -100,30 +122,22 @@ std::string GpuRows(const ListingEntry& entry, bool mig_line) {
   const std::string memory =
       ValueOf(gpu, kMemoryTotal).status == GPUWARD_NOT_SUPPORTED
           ? " Not Supported"
-          : fmt::format("{:>11} /{:>10}", Cell(Mebibytes(gpu, kMemoryUsed), "MiB"),
-                        Cell(Mebibytes(gpu, kMemoryTotal), "MiB"));
+          : fmt::format("{:>11} /{:>10}", MemoryCell(gpu, kMemoryUsed),
+                        MemoryCell(gpu, kMemoryTotal));
   std::string rows = fmt::format(
       "|{:>4}  {:<27}    {:<3} |{:>19} {:>3} |{:>21} |\n"
       "|{:>4}{:>6}{:>6}{:>16} /{:>6} |{:<24}|{:>8}{:>13} |\n",
       entry.index, TruncateEnd(Printable(NameOf(gpu).data()), 27),
-      Cell(FormatFlag(gpu, kPersistenceEnabled, "On", "Off")), Cell(BusId(gpu)),
-      Cell(FormatFlag(gpu, kDisplayActive, "On", "Off")), Ecc(gpu),
-      Cell(FormatNumber(gpu, kFanSpeed, kPercent), "%"), Cell(FormatNumber(gpu, kTemperature), "C"),
-      Cell(PerformanceState(gpu)), Watts(gpu, kPower), Watts(gpu, kPowerLimit), memory,
-      Cell(FormatNumber(gpu, kUtilization, kPercent), "%"), ComputeMode(gpu.compute_mode));
+      FlagCell(gpu, kPersistenceEnabled, "On", "Off"), Cell(BusId(gpu)),
+      FlagCell(gpu, kDisplayActive, "On", "Off"), Ecc(gpu),
+      NumberCell(gpu, kFanSpeed, "%", kPercent), NumberCell(gpu, kTemperature, "C"),
+      Cell(gpu, kPerformanceState, PerformanceState(gpu)), Watts(gpu, kPower), Watts(gpu, kPowerLimit), memory,
+      NumberCell(gpu, kUtilization, "%", kPercent), ComputeMode(gpu.compute_mode));
   if (mig_line) {
     rows += fmt::format("|{:41}|{:24}|{:>21} |\n", "", "",
-                        Cell(FormatFlag(gpu, kPartitioningEnabled, "Enabled", "Disabled")));
+                        FlagCell(gpu, kPartitioningEnabled, "Enabled", "Disabled"));
   }
   return rows.append(kGpuRule);
-}
-
-std::vector<const gpuward_device*> InstancesOf(const gpuward_device& gpu) {
-  std::vector<const gpuward_device*> instances;
-  for (const gpuward_device* instance : PartitionsOf(&gpu)) {
-    if (HasMigInstances(gpu) && instance->reachable != 0) instances.push_back(instance);
-  }
-  return instances;
 }
 
 std::string InstanceRows(int gpu, int position, const gpuward_device& instance) {
@@ -131,26 +145,26 @@ std::string InstanceRows(int gpu, int position, const gpuward_device& instance) 
     return Cell(PrintableText(gpuward_text(&instance, key)));
   };
   const auto usage = [&](Metric used, Metric total) {
-    return fmt::format("{:>19} / {:>8}    ", Cell(Mebibytes(instance, used), "MiB"),
-                       Cell(Mebibytes(instance, total), "MiB"));
+    return fmt::format("{:>19} / {:>8}    ", MemoryCell(instance, used),
+                       MemoryCell(instance, total));
   };
   const auto& [copy, decoders, encoders, jpeg, optical_flow] = nvml::kSharedEngineKeys;
   // The agent counts errors for the whole GPU, so an instance's count is known only if that is 0.
-  const bool no_errors = ValueOf(instance, kEccUncorrectedVolatile).value == 0;
+  const bool has_errors = ValueOf(instance, kEccUncorrectedVolatile).value > 0;
   return fmt::format(
       "|{:>3}{:>5}{:>4}{:>4}  |{}|{:>3}{:>7} |{:>3}{:>4}{:>5}{:>5}{:>5} |\n"
       "|{:18}|{}|{:11}|{:23}|\n{}",
       gpu, instance.gpu_instance, instance.compute_instance, position,
-      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey), no_errors ? "0" : "N/A",
+      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey), has_errors ? "?" : NumberCell(instance, kEccUncorrectedVolatile),
       count(copy), count(encoders), count(decoders), count(optical_flow), count(jpeg), "",
       usage(kBar1Used, kBar1Total), "", "", kMigRule);
 }
 
-std::string Instances(std::span<const ListingEntry> shown) {
+std::string Instances(const NodeContext& node, std::span<const ListingEntry> shown) {
   std::string rows;
   for (const ListingEntry& entry : shown) {
-    for (int position = 0; const gpuward_device* instance : InstancesOf(*entry.device))
-      rows += InstanceRows(entry.index, position++, *instance);
+    for (const Subject& instance : lists::Instances({node, entry}).items)
+      rows += InstanceRows(entry.index, instance.index, *instance.device);
   }
   if (rows.empty()) return rows;
   return fmt::format(
@@ -166,15 +180,6 @@ std::string Instances(std::span<const ListingEntry> shown) {
       kRule, " MIG devices:", kMigRule, rows);
 }
 
-std::string TypeOf(const gpuward_process& process) {
-  std::string type;
-  for (const auto& [bit, letter] :
-       {std::pair(GPUWARD_MPS, 'M'), {GPUWARD_COMPUTE, 'C'}, {GPUWARD_GRAPHICS, 'G'}}) {
-    if ((process.contexts & bit) != 0) type += fmt::format("{}{}", type.empty() ? "" : "+", letter);
-  }
-  return type;
-}
-
 std::string ProcessRow(const ListingEntry& entry, const gpuward_process& process) {
   const gpuward_device& on = *process.device;
   const std::string instance =
@@ -188,16 +193,11 @@ std::string ProcessRow(const ListingEntry& entry, const gpuward_process& process
 
 std::string NoteRow(std::string_view text) { return fmt::format("|  {:<87}|\n", text); }
 
-std::string Processes(std::span<const ListingEntry> shown) {
+std::string Processes(const NodeContext& node, std::span<const ListingEntry> shown) {
   std::string rows;
   for (const ListingEntry& entry : shown) {
-    const auto listed = ProcessesOn(entry.device);
-    std::vector processes(listed.begin(), listed.end());
-    std::ranges::sort(processes, {},
-                      [](const gpuward_process* p) { return std::pair(p->device, p->pid); });
-    for (const gpuward_process* process : processes) {
-      if (process->device->reachable != 0) rows += ProcessRow(entry, *process);
-    }
+    for (const Subject& item : lists::Processes({node, entry}).items)
+      rows += ProcessRow(entry, *item.process);
     const gpuward_status status = ProcessListStatus(*entry.device);
     if (status == GPUWARD_NOT_PERMITTED) {
       rows += NoteRow(fmt::format(
@@ -224,17 +224,19 @@ std::string Table(const DeviceListing& listing, std::span<const ListingEntry> sh
   std::string table = Heading(listing, mig_line);
   for (const ListingEntry& entry : shown) table += GpuRows(entry, mig_line);
   if (shown.empty()) table += kGpuRule;
-  return table + Instances(shown) + Processes(shown);
+  const NodeContext node(listing);
+  return table + Instances(node, shown) + Processes(node, shown);
 }
 
-std::string GpuList(std::span<const ListingEntry> shown) {
+std::string GpuList(const DeviceListing& listing, std::span<const ListingEntry> shown) {
+  const NodeContext node(listing);
   std::string list;
   for (const auto& [gpu, index] : shown) {
     list += fmt::format("GPU {}: {} (UUID: {})\n", index, Printable(NameOf(*gpu).data()),
                         Printable(gpu->uuid));
-    for (int position = 0; const gpuward_device* instance : InstancesOf(*gpu)) {
-      list += fmt::format("  MIG {:<12}Device {:>2}: (UUID: {})\n", Printable(instance->profile),
-                          position++, Printable(instance->uuid));
+    for (const Subject& instance : lists::Instances({node, {gpu, index}}).items) {
+      list += fmt::format("  MIG {:<12}Device {:>2}: (UUID: {})\n", Printable(instance.device->profile),
+                          instance.index, Printable(instance.device->uuid));
     }
   }
   return list;

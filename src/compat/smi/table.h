@@ -11,7 +11,7 @@ namespace gpuward::compat::smi {
 /// Returns the default table. `shown` holds the devices of `listing` that the user selected.
 std::string Table(const DeviceListing& listing, std::span<const ListingEntry> shown);
 /// Returns the output of -L.
-std::string GpuList(std::span<const ListingEntry> shown);
+std::string GpuList(const DeviceListing& listing, std::span<const ListingEntry> shown);
 /// Returns the output of --version.
 std::string Versions(const DeviceListing& listing);
 
