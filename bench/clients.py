@@ -66,6 +66,11 @@ def clients(bench: Bench) -> None:
             ours <= 1.5 * usual,
         )
 
+        xml = [*front, "-q", "-x"]
+        gpus = subprocess.check_output(xml).count(b"<gpu id=")
+        (took,) = side_by_side([xml], 1, 201)
+        report(f"nvidia-smi -q -x for {gpus} GPUs", f"{took:.1f} ms", "5 ms", took <= 5)
+
         own = [int(path.name) for path in with_probes(agent)]
         for pid in own:  # So that they cause no call themselves.
             os.kill(pid, signal.SIGSTOP)
@@ -73,8 +78,11 @@ def clients(bench: Bench) -> None:
         before = sum(bench.calls().values())
         at_once(front, 300)
         made = sum(bench.calls().values()) - before
+        at_once(xml, 30)
+        made_for_xml = sum(bench.calls().values()) - before - made
         for pid in own:
             os.kill(pid, signal.SIGCONT)
+        report("Driver calls by nvidia-smi -q -x", str(made_for_xml), "0", made_for_xml == 0)
         report("Driver calls by 300 fronts at once", str(made), "0", made == 0)
 
         time.sleep(5)

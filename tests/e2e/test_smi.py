@@ -126,7 +126,12 @@ def test_with_no_agent_it_starts_none_and_switched_off_it_answers_empty(node):
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        ("-q", "gpuward list --json"),
+        ("-q -d ECC,heat", '"heat" is not a section'),
+        ("-q -x -d ECC", "does not go with -x"),
+        ("-x", "go with -q"),
+        ("-q --dtd", "goes with -q -x"),
+        ("-q -f /nonexistent/log", "cannot write to /nonexistent/log: No such file"),
+        ("--query-remapped-rows=pid", "--help-query-remapped-rows lists"),
         ("-i 0 -pl 300", "gpuward set --power-limit"),
         ("topo -m", "gpuward topology"),
         ("--frobnicate", "gpuward --help"),
@@ -147,7 +152,8 @@ def test_what_it_cannot_do_is_refused(node, arguments, advice):
 def test_a_hung_gpu_has_no_values_and_a_lost_one_is_an_error(node):
     node.start_ready(node.scenario(STEADY))
     node.sim("fault", "hang", "--gpu", "1")
-    until(lambda: rows(node, "power.draw") == [["100.50"], ["[N/A]"], ["100.50"]])
+    until(lambda: rows(node, "power.draw") == [["100.50"], ["[Unknown Error]"], ["100.50"]])
+    assert " ERR! " in smi(node, "-i", "1").stdout
     assert "The processes of GPU 1 are not known" in smi(node, "-i", "1").stdout
     assert "not known" in smi(node, "--query-compute-apps=pid", BARE, status=255).stderr
     node.sim("fault", "lost", "--gpu", "2")
@@ -192,6 +198,11 @@ def test_another_users_processes_do_not_leave_a_gpu_looking_free(node):
     assert smi(node, *query, "-i", "1", **NOBODY).stdout == ""
     assert "GPU 0: Insufficient Permissions" in smi(node, **NOBODY).stdout
     assert "No running processes found" in smi(node, "-i", "1", **NOBODY).stdout
+    report = smi(node, "-q", "-d", "PIDS", status=4, **NOBODY).stdout
+    assert re.findall("Processes +: (.*)", report) == ["Insufficient Permissions", "None"]
+    xml = smi(node, "-q", "-x", **NOBODY).stdout
+    assert xml.count("<processes>Insufficient Permissions</processes>") == 1
+    assert "secret" not in report + xml
 
     note = "\nGPU 0: may have processes that are not shown\n"
     assert note in node.run("list", **NOBODY).stdout

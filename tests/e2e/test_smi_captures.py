@@ -5,7 +5,8 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from harness import CAPTURES, MIB, needs_captures
+from harness import CAPTURES, MIB, ROOT, needs_captures
+from smi_reports import QUERY, TEXT, XML, elements_of, keyed, lines_of, publish_report
 from snapshots import attributes, publish, readings
 
 pytestmark = needs_captures
@@ -204,16 +205,104 @@ def test_the_table_the_list_and_the_versions(node, capture):
     assert smi(node, "--version") == capture.output("--version")
 
 
-def test_every_field_that_has_a_value(node, capture):
-    capture.publish(node, capture.values())
-    listed = re.findall(r'^"(.*?)"', smi(node, "--help-query-gpu"), re.M)
-    assert set(listed) - capture.cells.keys() <= {"kmd_version"}
-    names = [name for name in listed if name in capture.cells]
-    assert len(names) > 70
-    expected = "".join(", ".join(capture.cells[n][line] for n in names) + "\n" for line in (0, 1))
-    assert timeless(smi(node, "--query-gpu=" + ",".join(names), "--format=csv")) == timeless(
-        expected
+def listed_as_not_read():
+    """The labels, tags and query fields in the manual's table, as one pattern."""
+    manual = (ROOT / "docs/fronts.md").read_text()
+    table = re.search(r"^### Fields that are not read\n(.*?)^#", manual, re.M | re.S)[1]
+    names = re.findall(r"`(.+?)`", "".join(re.findall(r"^\|.*", table, re.M)))
+    return re.compile("(^|/)(" + "|".join(map(re.escape, names)).replace(r"\*", ".*") + ")($|/)")
+
+
+def assert_equal_but_for_the_listed(lines):
+    """Each of the lines is a name, what the front printed, and what the real tool did."""
+    different = [line for line in lines if line[1] != line[2]]
+    listed = listed_as_not_read()
+    assert [d for d in different if not (listed.search(d[0]) and "Not Read" in d[1])] == []
+    print(f"{len(lines) - len(different)} of {len(lines)} are equal")
+    assert len(different) <= len(lines) / 10
+
+
+def publish_everything(node, capture, later):
+    """The query ran a moment after the report. `later` says whose values to prefer."""
+    report = list(lines_of(capture.output("-q")))
+    queried = capture.values() | keyed(((n, c[1]) for n, c in capture.cells.items()), QUERY)
+    publish_report(
+        node,
+        report,
+        TEXT,
+        capture.cell("driver_version"),
+        **(queried if later else {k: queried[k] for k in queried.keys() - keyed(report, TEXT)}),
+        compute_capability=capture.cell("compute_cap"),
+        cuda_version=re.search(r"CUDA.* Version: (\S+)", capture.table)[1],
     )
+
+
+def test_the_report(node, capture):
+    publish_everything(node, capture, later=False)
+    ours, theirs = (
+        re.sub(r"(Timestamp +: )\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}", r"\1", report, count=1)
+        for report in (smi(node, "-q"), capture.output("-q"))
+    )
+    paths = [path for path, _ in lines_of(theirs)]
+    assert [path for path, _ in lines_of(ours)] == paths
+    assert_equal_but_for_the_listed(list(zip(paths, ours.splitlines(), theirs.splitlines(), strict=True)))
+
+
+def test_every_field_of_query_gpu_under_each_of_its_names(node, capture):
+    publish_everything(node, capture, later=True)
+
+    def query(names):
+        header, row = smi(node, "--query-gpu=" + ",".join(names), "--format=csv").splitlines()
+        return header.split(", "), timeless(row).split(", ")
+
+    header, row = query(capture.cells)
+    assert header == [heading for heading, _ in capture.cells.values()]
+    theirs = [timeless(cell) for _, cell in capture.cells.values()]
+    assert_equal_but_for_the_listed(list(zip(capture.cells, row, theirs, strict=True)))
+
+    described = re.findall(r'^".*"$', capture.output("--help-query-gpu"), re.M)
+    aliases = {alias: names[0] for line in described if (names := line[1:-1].split('" or "')) for alias in names}
+    assert query(aliases) == query(aliases.values())
+    assert aliases.keys() <= set(re.findall(r'"(\S+)"', smi(node, "--help-query-gpu")))
+
+
+@pytest.mark.parametrize("query", ["retired-pages", "accounted-apps"])
+def test_the_other_queries(node, capture, query):
+    publish_everything(node, capture, later=True)
+    arguments = re.search(rf"\$ nvidia-smi (--query-{query}=.*)", capture.text)[1]
+    assert timeless(smi(node, *arguments.split())) == timeless(capture.output(f"--query-{query}=.*"))
+    described = [
+        re.findall(r'^".*"$', text, re.M)
+        for text in (smi(node, f"--help-query-{query}"), capture.output(f"--help-query-{query}"))
+    ]
+    assert described[0] == described[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "capability"),
+    [("a100-sxm4-v12", "8.0"), ("rtx-3080-v13", "8.6"), ("rtx-4000-sff-ada-v13", "8.9")],
+)
+def test_the_xml_has_the_captures_elements_in_their_order(node, name, capability):
+    captured = (CAPTURES / f"nvidia-smi-xml/{name}.xml").read_text()
+    log = ElementTree.fromstring(captured)
+    theirs = list(elements_of(log))
+    versions = {"compute_capability": capability, "cuda_version": log.findtext("cuda_version")}
+    publish_report(node, theirs, XML, log.findtext("driver_version"), **versions)
+    printed = smi(node, "-q", "-x")
+    ours = list(elements_of(ElementTree.fromstring(printed)))
+    assert [path for path, _ in ours] == [path for path, _ in theirs]
+    assert printed.splitlines()[1] == captured.splitlines()[1]
+    assert f'<gpu id="{log.find("gpu").get("id")}">' in printed
+    # The A100's capture has kept only one of its four GPUs.
+    assert_equal_but_for_the_listed(
+        [
+            (path, value, text)
+            for (path, value), (_, text) in zip(ours, theirs, strict=True)
+            if path not in ("/timestamp", "/attached_gpus")
+        ]
+    )
+    if name == "rtx-3080-v13":  # The other captures have been indented anew.
+        assert re.sub(">.*<", "><", printed) == re.sub(">.*<", "><", captured)
 
 
 def test_compute_apps(node, capture):
