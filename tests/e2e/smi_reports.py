@@ -219,7 +219,7 @@ def keyed(pairs, column):
     values = {}
     for path, text in pairs:
         key = next((key for pattern, key in PATTERNS[column] if pattern.search(path)), None)
-        if key and not re.search("N/A|deprecated", text):
+        if key and text and not re.search("N/A|deprecated", text):
             values[key] = number(key, text) if key in KEYS + PROPERTIES else text
     return values
 
@@ -298,15 +298,17 @@ def publish_report(node, pairs, column, driver, **more):
     identity = {
         "uuid": texts.pop("uuid"),
         "name": texts.pop("name"),
-        "minor": int(texts.pop("minor")),
+        "minor_number": int(texts.pop("minor")),
         "pci_address": texts.pop("pci_address")[4:].lower(),
         "pci_id": f"{ids[4:]}:{ids[:4]}",
     }
+    listed = [process_of(item) for item in items_of(pairs, column, *processes)]
+    values["running_processes"] = len(listed)
     sample = {
         "compute_mode": 0,
         "readings": readings({key: values.get(key) for key in KEYS}),
         "partitions": [partition_of(item) for item in items_of(pairs, column, *instances)],
-        "processes": [process_of(item) for item in items_of(pairs, column, *processes)],
+        "processes": listed,
         "attributes": attributes(**texts),
         "nvidia": {
             "properties": readings({key: values.get(key) for key in PROPERTIES}, PROPERTIES),

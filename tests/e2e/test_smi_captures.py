@@ -245,7 +245,9 @@ def test_the_report(node, capture):
     )
     paths = [path for path, _ in lines_of(theirs)]
     assert [path for path, _ in lines_of(ours)] == paths
-    assert_equal_but_for_the_listed(list(zip(paths, ours.splitlines(), theirs.splitlines(), strict=True)))
+    assert_equal_but_for_the_listed(
+        list(zip(paths, ours.splitlines(), theirs.splitlines(), strict=True))
+    )
 
 
 def test_every_field_of_query_gpu_under_each_of_its_names(node, capture):
@@ -261,7 +263,12 @@ def test_every_field_of_query_gpu_under_each_of_its_names(node, capture):
     assert_equal_but_for_the_listed(list(zip(capture.cells, row, theirs, strict=True)))
 
     described = re.findall(r'^".*"$', capture.output("--help-query-gpu"), re.M)
-    aliases = {alias: names[0] for line in described if (names := line[1:-1].split('" or "')) for alias in names}
+    aliases = {
+        alias: names[0]
+        for line in described
+        if (names := line[1:-1].split('" or "'))
+        for alias in names
+    }
     assert query(aliases) == query(aliases.values())
     assert aliases.keys() <= set(re.findall(r'"(\S+)"', smi(node, "--help-query-gpu")))
 
@@ -270,7 +277,9 @@ def test_every_field_of_query_gpu_under_each_of_its_names(node, capture):
 def test_the_other_queries(node, capture, query):
     publish_everything(node, capture, later=True)
     arguments = re.search(rf"\$ nvidia-smi (--query-{query}=.*)", capture.text)[1]
-    assert timeless(smi(node, *arguments.split())) == timeless(capture.output(f"--query-{query}=.*"))
+    assert timeless(smi(node, *arguments.split())) == timeless(
+        capture.output(f"--query-{query}=.*")
+    )
     described = [
         re.findall(r'^".*"$', text, re.M)
         for text in (smi(node, f"--help-query-{query}"), capture.output(f"--help-query-{query}"))

@@ -94,7 +94,10 @@ def test_the_report_has_several_spellings(h100):
     assert paths("-q") == paths("-a") == paths("--query")
     assert paths("-q", "-d", "ECC,power") == paths("--display=Power, ecc", "-a")
     assert paths("-q", "-d", "ECC,power") == paths("-q", "-d", "ECC", "-d", "POWER")
-    assert len(ElementTree.fromstring(smi(h100, "--xml-format", "-q", "-i", "1,2")).findall("gpu")) == 2
+    assert (
+        len(ElementTree.fromstring(smi(h100, "--xml-format", "-q", "-i", "1,2")).findall("gpu"))
+        == 2
+    )
 
 
 def test_display_selects_sections(h100):
@@ -163,7 +166,12 @@ def test_errors_reach_the_health_checks(node):
     assert smi(node, f"--query-gpu={ECC_FIELDS}", BARE).startswith("1, 2, 3, 4, [N/A]")
     # Azure's check compares these cells as numbers.
     assert smi(node, f"--query-remapped-rows={REMAP_FIELDS}", BARE) == "1, 0, 5\n"
-    health = "bandwidth route_recovery_in_progress route_unhealthy incorrect_configuration".split()
+    health = [
+        "bandwidth",
+        "route_recovery_in_progress",
+        "route_unhealthy",
+        "incorrect_configuration",
+    ]
     fields = ["fabric.status", "remapped_rows.uncorrectable_inactive"]
     fields += [f"fabric.health.{name}" for name in health]
     assert smi(node, f"--query-gpu={','.join(fields)}", BARE) == (
@@ -190,7 +198,13 @@ def test_each_field_shows_its_own_value(node):
         },
     }.items():
         assert shown[f"ECC Errors/{path}"] == str(values[f"{key}_errors"])
-    banks = {"Max": "unused", "High": "high", "Partial": "partial", "Low": "low", "None": "exhausted"}
+    banks = {
+        "Max": "unused",
+        "High": "high",
+        "Partial": "partial",
+        "Low": "low",
+        "None": "exhausted",
+    }
     for label, key in banks.items():
         path = f"Remapped Rows/Bank Remap Availability Histogram/{label}"
         assert shown[path] == f"{values[f'{key}_remap_banks']} bank(s)"
@@ -222,7 +236,10 @@ def test_an_old_driver_and_gpu_have_their_own_layout(node):
         ],
     )
     values = report(node)
-    assert [values[f"ECC Errors/Volatile/Single Bit/{at}"] for at in ("Device Memory", "L2 Cache", "CBU", "Total")] == ["4", "3", "N/A", "7"]
+    assert [
+        values[f"ECC Errors/Volatile/Single Bit/{at}"]
+        for at in ("Device Memory", "L2 Cache", "CBU", "Total")
+    ] == ["4", "3", "N/A", "7"]
     assert values["Clocks Throttle Reasons/Idle"] == "Active"
     assert values["Power Readings/Power Draw"] == "40.00 W"
     assert values["Retired Pages/Pending Page Blacklist"] == "Yes"
@@ -262,7 +279,9 @@ def test_an_older_agents_snapshot_does_not_make_new_fields_unsupported(node):
 
 def test_a_missing_value_says_why_it_is_missing(node):
     node.config.write_text("collect: {disable: [ecc]}")
-    node.start_ready(node.scenario("every_gpu: {values: {power_watts: 90}}\ngpus: [{}, {}, {}, {}]"))
+    node.start_ready(
+        node.scenario("every_gpu: {values: {power_watts: 90}}\ngpus: [{}, {}, {}, {}]")
+    )
     assert smi(node, f"--query-remapped-rows={REMAP_FIELDS}", BARE, "-i", "0") == (
         "[Not Collected], [Not Collected], [Not Collected]\n"
     )

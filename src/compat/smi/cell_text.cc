@@ -81,7 +81,8 @@ std::string FormatTime(timespec time, const char* format, bool milliseconds) {
   std::array<char, 64> text{};
   localtime_r(&time.tv_sec, &local);
   std::strftime(text.data(), text.size(), format, &local);
-  return milliseconds ? fmt::format("{}.{:03}", text.data(), time.tv_nsec / 1'000'000) : text.data();
+  return milliseconds ? fmt::format("{}.{:03}", text.data(), time.tv_nsec / 1'000'000)
+                      : text.data();
 }
 
 std::string FormatNow(const char* format, bool milliseconds) {

@@ -23,7 +23,8 @@ FieldValue PciNumber(const Subject& subject, unsigned nvml::PciInfo::* member) {
   return pci ? Number((*pci).*member) : NoValue(kNotAvailable);
 }
 
-/// Older drivers have flags of their own in place of the recovery action, which gpuward does not read.
+/// Older drivers have flags of their own in place of the recovery action, which gpuward does not
+/// read.
 FieldValue RecoveryActionIs(const Subject& subject, double code) {
   FieldValue action = Read(subject, kRecoveryAction);
   action.number = action.number == code ? 1 : 0;
@@ -31,7 +32,8 @@ FieldValue RecoveryActionIs(const Subject& subject, double code) {
   return action;
 }
 
-/// Before driver 580, --query-remapped-rows prints a flag as a number, and scripts compare it as one.
+/// Before driver 580, --query-remapped-rows prints a flag as a number, and scripts compare it as
+/// one.
 FieldValue RemapCell(const Subject& subject, Metric flag) {
   const FieldValue value = Read(subject, flag);
   if (!value.absent.empty() || subject.node->release.branch < 580) return value;
@@ -53,7 +55,9 @@ FieldValue OfItem(const Subject& subject, FieldValue value) {
 
 FieldValue OtherPlatform(const Subject&) { return NoValue(kNotAvailable); }
 
-FieldValue Timestamp(const Subject& subject) { return Text(FormatTime(subject.node->now, kQueryTime, true)); }
+FieldValue Timestamp(const Subject& subject) {
+  return Text(FormatTime(subject.node->now, kQueryTime, true));
+}
 FieldValue GpuCount(const Subject& subject) {
   return Number(static_cast<double>(subject.node->listing.Entries().size()));
 }

@@ -141,8 +141,8 @@ ShownValue Show(const Field& field, const Subject& subject) {
   const Format& format = field.format;
   if (format.words == nullptr && format.custom == nullptr)
     return {fmt::format("{:.{}f}", value.number * format.scale, format.decimals)};
-  const std::string text =
-      format.custom ? format.custom(value.number) : std::string(WordFor(value.number, format.words));
+  const std::string text = format.custom ? format.custom(value.number)
+                                         : std::string(WordFor(value.number, format.words));
   return {text, text == kNotAvailable};
 }
 

@@ -130,6 +130,13 @@ struct Field {
   Section section = Section::kNone;
   bool on_request = false;
 
+  /// Returns a copy in which one member is changed.
+  template <typename Member>
+  constexpr Field With(Member Field::* member, Member value) const {
+    Field changed = *this;
+    changed.*member = value;
+    return changed;
+  }
   /// The report has the field from this release on.
   constexpr Field Since(std::uint16_t branch, std::uint16_t update = 0) const {
     return With(&Field::since, {branch, update});
@@ -148,14 +155,6 @@ struct Field {
   constexpr Field In(Section part) const { return With(&Field::section, part); }
   /// Works like `In`, but the report of `-q` has the field only if `--display` selects it.
   constexpr Field OnlyIn(Section part) const { return In(part).With(&Field::on_request, true); }
-
- private:
-  template <typename Member>
-  constexpr Field With(Member Field::* member, Member value) const {
-    Field changed = *this;
-    changed.*member = value;
-    return changed;
-  }
 };
 
 /// A field's value as it is shown.

@@ -29,7 +29,8 @@ constexpr std::uint8_t kTextureMemory = 4;
 constexpr std::uint8_t kTextureShared = 5;
 constexpr std::uint8_t kCbu = 6;
 
-// Each row has a depth, a label for -q, a tag for the XML, a source, a format and names for --query-gpu.
+// Each row has a depth, a label for -q, a tag for the XML, a source, a format and names for
+// --query-gpu.
 // clang-format off
 // NOLINTNEXTLINE(*-avoid-c-arrays): std::to_array takes long to compile for so many rows.
 constexpr Field kGpuFields[] = {

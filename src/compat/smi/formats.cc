@@ -28,7 +28,9 @@ std::string PerformanceStateName(double state) { return fmt::format("P{}", Whole
 
 std::string AtomicOperations(double mask) {
   std::string names;
-  for (std::uint64_t bits = Whole(mask); const char* name : {"FETCHADD_32 ", "FETCHADD_64 ", "SWAP_32 ", "SWAP_64 ", "CAS_32 ", "CAS_64 ", "CAS_128 "}) {
+  for (std::uint64_t bits = Whole(mask);
+       const char* name :
+       {"FETCHADD_32 ", "FETCHADD_64 ", "SWAP_32 ", "SWAP_64 ", "CAS_32 ", "CAS_64 ", "CAS_128 "}) {
     if (bits % 2 == 1) names += name;
     bits /= 2;
   }

@@ -46,8 +46,8 @@ inline constexpr Format kYes = Words("No|Yes");
 inline constexpr Format kOn = Words("Off|On");
 inline constexpr Format kSupported = Words("N/A|Supported");
 inline constexpr Format kValid = Words("valid|corrupted");
-inline constexpr Format kArchitectures =
-    Words("Unknown|Unknown|Kepler|Maxwell|Pascal|Volta|Turing|Ampere|Ada Lovelace|Hopper|Blackwell");
+inline constexpr Format kArchitectures = Words(
+    "Unknown|Unknown|Kepler|Maxwell|Pascal|Volta|Turing|Ampere|Ada Lovelace|Hopper|Blackwell");
 inline constexpr Format kAddressingModes = Words("None|HMM|ATS");
 inline constexpr Format kPeerTypes = Words("Direct Connected|Switch Connected");
 inline constexpr Format kOperationModes = Words("All On|Compute|Low Double Precision");

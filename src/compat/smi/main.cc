@@ -149,8 +149,7 @@ class SmiCommand {
                            "run `gpuward health` for details");
     };
     for (const auto& [gpu, index] : shown) {
-      const gpuward_status processes =
-          AsksForProcesses() ? ProcessListStatus(*gpu) : GPUWARD_OK;
+      const gpuward_status processes = AsksForProcesses() ? ProcessListStatus(*gpu) : GPUWARD_OK;
       if (IsLost(*gpu)) {
         lost(*gpu);
       } else if (processes == GPUWARD_NOT_PERMITTED) {
@@ -167,9 +166,12 @@ class SmiCommand {
                              "run `gpuward health` to see why");
       } else if (Queries(lists::AccountedProcesses) &&
                  !lists::AccountedProcesses({NodeContext(listing), {gpu, index}}).absent.empty()) {
-        status = std::max(status, ReportError(kNotSupported,
-            fmt::format("gpuward does not read the accounting records of GPU {}", index),
-            "use `gpuward job` instead"));
+        status = std::max(
+            status,
+            ReportError(
+                kNotSupported,
+                fmt::format("gpuward does not read the accounting records of GPU {}", index),
+                "use `gpuward job` instead"));
       }
     }
     for (const gpuward_device* gpu : snapshot.Gpus()) {
@@ -191,8 +193,10 @@ SmiExitStatus Main(std::span<char* const> arguments) {
   if (options->mode == OutputMode::kQueryHelp) return Print(FieldList(*options->query));
   auto query = CsvQuery::For(*options);
   if (!query) return ReportError(kBadArgument, query.error());
-  if (!options->filename.empty() && std::freopen(options->filename.c_str(), "w", stdout) == nullptr) {
-    return ReportError(kBadArgument, fmt::format("cannot write to {}: {}", options->filename, std::strerror(errno)));
+  if (!options->filename.empty() &&
+      std::freopen(options->filename.c_str(), "w", stdout) == nullptr) {
+    return ReportError(kBadArgument, fmt::format("cannot write to {}: {}", options->filename,
+                                                 std::strerror(errno)));
   }
   return SmiCommand(*std::move(options), *std::move(query)).Run();
 }

@@ -86,7 +86,8 @@ class SmiOptionParser {
   }
 
   Result<> Apply() {
-    if (inline_value_ && IsAmong(flag_, "-L,--list-gpus,--version,-q,-a,--query,-x,--xml-format,--dtd"))
+    if (inline_value_ &&
+        IsAmong(flag_, "-L,--list-gpus,--version,-q,-a,--query,-x,--xml-format,--dtd"))
       return BadInput(fmt::format("{} takes no value", flag_));
     if (IsAmong(flag_, "-L,--list-gpus")) return SetMode(OutputMode::kList);
     if (IsAmong(flag_, "-h,--help")) return SetMode(OutputMode::kHelp);

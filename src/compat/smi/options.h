@@ -21,8 +21,8 @@ struct SmiOptions {
   const QueryKind* query = nullptr;      ///< The query to print or to describe.
   std::vector<std::string> fields = {};  ///< The field names that a query requests.
   std::vector<std::string> ids = {};     ///< The values of --id. Empty selects every GPU.
-  std::vector<Section> sections = {};    ///< The values of --display. Empty selects the whole report.
-  std::string filename = {};             ///< The file that takes the place of standard output.
+  std::vector<Section> sections = {};  ///< The values of --display. Empty selects the whole report.
+  std::string filename = {};           ///< The file that takes the place of standard output.
   bool xml = false;
   bool embed_dtd = false;
   bool header = true;

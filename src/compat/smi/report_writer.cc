@@ -16,7 +16,8 @@ void ReportWriter::WriteFields(std::span<const Field> fields, const Subject& sub
     const Field& field = *next++;
     const auto first_child = next;
     while (next != fields.end() && next->depth > field.depth) ++next;
-    const bool only_for_queries = field.depth == 0 && field.label == nullptr && field.tag == nullptr;
+    const bool only_for_queries =
+        field.depth == 0 && field.label == nullptr && field.tag == nullptr;
     if (!only_for_queries && Includes(field) && IsListed(field, subject))
       WriteField(field, {first_child, next}, subject);
   }

@@ -27,8 +27,7 @@ std::string_view ReasonForSilence(const gpuward_device& device, std::string_view
 
 }  // namespace
 
-NodeContext::NodeContext(const DeviceListing& of)
-    : listing(of), release(ReleaseOf(of)) {
+NodeContext::NodeContext(const DeviceListing& of) : listing(of), release(ReleaseOf(of)) {
   clock_gettime(CLOCK_REALTIME, &now);
 }
 

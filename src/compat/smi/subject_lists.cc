@@ -59,9 +59,7 @@ SubjectList Processes(const Subject& gpu) {
   return list;
 }
 
-SubjectList ComputeProcesses(const Subject& gpu) {
-  return ProcessesOf(gpu, false);
-}
+SubjectList ComputeProcesses(const Subject& gpu) { return ProcessesOf(gpu, false); }
 
 SubjectList AccountedProcesses(const Subject& gpu) {
   const FieldValue enabled = Read(gpu, Property::kAccountingEnabled);

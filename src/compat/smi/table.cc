@@ -28,7 +28,8 @@ std::string Cell(const CellText& text, std::string_view unit = "") {
   return text ? fmt::format("{}{}", *text, unit) : "N/A";
 }
 
-/// Works like `Cell` for the `text` of a metric. N/A is only for a value that the GPU does not have.
+/// Works like `Cell` for the `text` of a metric. N/A is only for a value that the GPU does not
+/// have.
 std::string Cell(const gpuward_device& device, Metric metric, const CellText& text,
                  std::string_view unit = "") {
   const gpuward_status status = ValueOf(device, metric).status;
@@ -100,7 +101,8 @@ std::string Heading(const DeviceListing& listing, bool mig_line) {
 
 std::string Watts(const gpuward_device& gpu, Metric metric) {
   const double watts = ValueOf(gpu, metric).value;
-  return std::isnan(watts) ? Cell(gpu, metric, {}) + " " : fmt::format("{:.0f}W", std::floor(watts));
+  return std::isnan(watts) ? Cell(gpu, metric, {}) + " "
+                           : fmt::format("{:.0f}W", std::floor(watts));
 }
 
 std::string Ecc(const gpuward_device& gpu) {
@@ -119,11 +121,10 @@ std::string_view ComputeMode(std::string_view mode) {
 
 std::string GpuRows(const ListingEntry& entry, bool mig_line) {
   const gpuward_device& gpu = *entry.device;
-  const std::string memory =
-      ValueOf(gpu, kMemoryTotal).status == GPUWARD_NOT_SUPPORTED
-          ? " Not Supported"
-          : fmt::format("{:>11} /{:>10}", MemoryCell(gpu, kMemoryUsed),
-                        MemoryCell(gpu, kMemoryTotal));
+  const std::string memory = ValueOf(gpu, kMemoryTotal).status == GPUWARD_NOT_SUPPORTED
+                                 ? " Not Supported"
+                                 : fmt::format("{:>11} /{:>10}", MemoryCell(gpu, kMemoryUsed),
+                                               MemoryCell(gpu, kMemoryTotal));
   std::string rows = fmt::format(
       "|{:>4}  {:<27}    {:<3} |{:>19} {:>3} |{:>21} |\n"
       "|{:>4}{:>6}{:>6}{:>16} /{:>6} |{:<24}|{:>8}{:>13} |\n",
@@ -131,8 +132,9 @@ std::string GpuRows(const ListingEntry& entry, bool mig_line) {
       FlagCell(gpu, kPersistenceEnabled, "On", "Off"), Cell(BusId(gpu)),
       FlagCell(gpu, kDisplayActive, "On", "Off"), Ecc(gpu),
       NumberCell(gpu, kFanSpeed, "%", kPercent), NumberCell(gpu, kTemperature, "C"),
-      Cell(gpu, kPerformanceState, PerformanceState(gpu)), Watts(gpu, kPower), Watts(gpu, kPowerLimit), memory,
-      NumberCell(gpu, kUtilization, "%", kPercent), ComputeMode(gpu.compute_mode));
+      Cell(gpu, kPerformanceState, PerformanceState(gpu)), Watts(gpu, kPower),
+      Watts(gpu, kPowerLimit), memory, NumberCell(gpu, kUtilization, "%", kPercent),
+      ComputeMode(gpu.compute_mode));
   if (mig_line) {
     rows += fmt::format("|{:41}|{:24}|{:>21} |\n", "", "",
                         FlagCell(gpu, kPartitioningEnabled, "Enabled", "Disabled"));
@@ -155,8 +157,9 @@ std::string InstanceRows(int gpu, int position, const gpuward_device& instance) 
       "|{:>3}{:>5}{:>4}{:>4}  |{}|{:>3}{:>7} |{:>3}{:>4}{:>5}{:>5}{:>5} |\n"
       "|{:18}|{}|{:11}|{:23}|\n{}",
       gpu, instance.gpu_instance, instance.compute_instance, position,
-      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey), has_errors ? "?" : NumberCell(instance, kEccUncorrectedVolatile),
-      count(copy), count(encoders), count(decoders), count(optical_flow), count(jpeg), "",
+      usage(kMemoryUsed, kMemoryTotal), count(nvml::kMultiprocessorsKey),
+      has_errors ? "?" : NumberCell(instance, kEccUncorrectedVolatile), count(copy),
+      count(encoders), count(decoders), count(optical_flow), count(jpeg), "",
       usage(kBar1Used, kBar1Total), "", "", kMigRule);
 }
 
@@ -235,8 +238,9 @@ std::string GpuList(const DeviceListing& listing, std::span<const ListingEntry> 
     list += fmt::format("GPU {}: {} (UUID: {})\n", index, Printable(NameOf(*gpu).data()),
                         Printable(gpu->uuid));
     for (const Subject& instance : lists::Instances({node, {gpu, index}}).items) {
-      list += fmt::format("  MIG {:<12}Device {:>2}: (UUID: {})\n", Printable(instance.device->profile),
-                          instance.index, Printable(instance.device->uuid));
+      list +=
+          fmt::format("  MIG {:<12}Device {:>2}: (UUID: {})\n", Printable(instance.device->profile),
+                      instance.index, Printable(instance.device->uuid));
     }
   }
   return list;

@@ -62,8 +62,11 @@ class TextWriter final : public ReportWriter {
     const std::string cuda = node_.Version("cuda_version");
     const bool renamed = node_.release.branch >= 610;
     const auto write_old = [&](const char* label, const std::string& version, const char* name) {
-      WriteLine(label, renamed ? fmt::format("{} [Deprecated; will be removed in CUDA 14.0. Use {} instead]", version, name)
-                               : version);
+      WriteLine(label,
+                renamed
+                    ? fmt::format("{} [Deprecated; will be removed in CUDA 14.0. Use {} instead]",
+                                  version, name)
+                    : version);
     };
     write_old("Driver Version", driver, "KMD Version");
     write_old("CUDA Version", cuda, "CUDA UMD Version");
