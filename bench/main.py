@@ -8,6 +8,7 @@ from pathlib import Path
 
 from breaker import breaker
 from clients import clients
+from dcgm import dcgm_fields
 from diagnosis import diagnosis
 from drm import crowd, partitions
 from fleet import ten_thousand_nodes, thousand_nodes
@@ -50,6 +51,7 @@ def main() -> None:
         diagnosis,
         real_costs,
         xids,
+        dcgm_fields,
         month,
         flat,
         breaker,

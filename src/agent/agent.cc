@@ -174,6 +174,8 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
                    exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty(),
                                          node_records_.Feed().Failures(), notifications_.Targets()},
                    LiveDiagnosesOf(node_records_.Jobs().Running()));
+  if (!config_.dcgm_counters.empty()) dcgm_events_.Observe(*node_);
+  metrics_->SetDcgmEvents(dcgm_events_);
   if (node_records_.IsPersistent()) enforcement_.OnPublished(node_, pod_claims_.InForce(*node_));
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
   publishing_soon_ = false;

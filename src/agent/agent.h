@@ -157,6 +157,7 @@ class Agent {
   FleetSession fleet_session_;
   NodeNotifications notifications_;
   std::shared_ptr<const Node> node_;
+  exporter::DcgmEventWindow dcgm_events_;
   std::optional<exporter::MetricsPage> metrics_;
   net::Timer heartbeat_;  // Publishes a snapshot if no round has caused one in time.
   bool publishing_soon_ = false;

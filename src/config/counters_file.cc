@@ -117,15 +117,17 @@ class CounterList {
       const Failure refusal = BadInput(
           record.type.empty() ? name + " has no type" : "unknown type " + Quoted(record.type),
           "the types are " + Join(kEnumNames<DcgmType>, ", "));
-      // dcgm-exporter does not look at the type of a profiling field that the GPU lacks.
-      if (!field_name.starts_with("DCGM_FI_PROF_")) return refusal;
+      // dcgm-exporter does not look at the type of its own fields, or of a profiling field that
+      // the GPU lacks.
+      if (!field_name.starts_with("DCGM_FI_PROF_") && field->level != DcgmLevel::kExporter)
+        return refusal;
       return fmt::format("{} is skipped: {}", name, MessageWithHint(refusal.error()));
     }
     if (std::ranges::count(counters_, name, &DcgmCounter::name) > 0) {
       return fmt::format("{} has another type on line {}, and this line is skipped", name,
                          first->second.first);
     }
-    if (field->text && *type != DcgmType::kLabel)
+    if (field->IsText() && *type != DcgmType::kLabel)
       return name + " is skipped: it is text, not a number; give it the type label";
     counters_.push_back({name, field, *type, record.help});
     return swallowed.empty() ? "" : swallowed + " is inside the quotes of this line's help text";

@@ -70,8 +70,8 @@ TEST(CountersFile, ALineThatDcgmExporterAcceptsIsAtMostAWarning) {
   for (const auto& [line, warning] :
        {std::pair("DCGM_FI_DEV_FB_USED,counter,", "has another type on line 1"),
         {"DCGM_FI_DRIVER_VERSION,gauge,", "it is text, not a number"},
-        {"DCGM_EXP_XID_ERRORS_COUNT,,", "is not served"},
-        {"dcgm_pcie_tx_throughput,counter,", "is not served"},
+        {"DCGM_EXP_XID_ERRORS_COUNT,,", "has no type"},
+        {"DCGM_FI_DEV_CPU_UTIL_TOTAL,counter,", "is not served"},
         {"DCGM_FI_PROF_SM_ACTIVE,guage,", "unknown type"},
         {"# In \260C", "is not UTF-8"}}) {
     EXPECT_THAT(Read(fmt::format("DCGM_FI_DEV_FB_USED,gauge,Used\n{}\n", line)),

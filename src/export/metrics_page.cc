@@ -54,7 +54,7 @@ net::HttpResponse MetricsPage::Answer(const net::HttpRequest& request,
     WriteNative(out, *node_, status_, SinceBoot());
     WriteOwners(out, *node_);
     WriteJobDiagnoses(out, jobs_);
-    WriteDcgm(out, *node_, dcgm);
+    WriteDcgm(out, *node_, dcgm, dcgm_events_);
     if (xpum) WriteXpum(out, *node_);
     rendering.plain = std::make_shared<std::string>(std::move(out).Finish());
   }

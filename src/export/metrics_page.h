@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "export/dcgm_event_window.h"
 #include "export/job_diagnoses.h"
 #include "export/native.h"
 #include "model/catalogue/dcgm.h"
@@ -18,6 +19,9 @@ class MetricsPage {
   MetricsPage(std::shared_ptr<const Node> node, AgentStatus status,
               std::vector<LiveDiagnoses> jobs = {})
       : node_(std::move(node)), status_(std::move(status)), jobs_(std::move(jobs)) {}
+
+  /// Gives the page the counts for dcgm-exporter's own fields. `window` must outlive the page.
+  void SetDcgmEvents(const DcgmEventWindow& window) { dcgm_events_ = &window; }
 
   /// Returns gpuward's own metrics. `dcgm` adds those counters under dcgm-exporter's names, and
   /// `xpum` adds the metrics of Intel's XPU Manager. Both must be the same in every call.
@@ -34,6 +38,7 @@ class MetricsPage {
   AgentStatus status_;
   std::vector<LiveDiagnoses> jobs_;
   std::array<Rendering, 2> by_format_;
+  const DcgmEventWindow* dcgm_events_ = nullptr;
 };
 
 }  // namespace gpuward::exporter

@@ -55,5 +55,5 @@ def test_the_dialects_defaults_are_those_of_the_exporters_own_file(node):
 
     node.start("h100", "--dcgm-counters", stock)
     names = {counter.split()[0] for counter in built_in}
-    absent = {"DCGM_FI_DRIVER_VERSION", "DCGM_FI_DEV_VGPU_LICENSE_STATUS"}
+    absent = {"DCGM_FI_DRIVER_VERSION"}
     until(lambda: names - node.metrics().keys() == absent)

@@ -424,14 +424,122 @@ def test_the_off_switch_gives_empty_answers(two):
     for command in ("group -c a -a 0", "stats -g 2 -s a", "stats -x a", "group -d 2"):
         assert off(command).startswith("Successfully")
     assert not re.search(r"\d|Healthy", off("stats -j a"))
+    assert off("policy --set 0,0 -x") + off("policy --reg") == (
+        "Policy successfully set.\nListening for violations.\n"
+    )
+    assert rows(off("topo --gpuid 0") + off("nvlink -e -g 0")) == []
     assert not group_file(two).parent.exists()
     assert two.json("job", "list")["jobs"] == []
+
+
+def test_a_policy_is_stored_for_each_gpu_and_a_listener_reports_its_violations(two):
+    assert dcgmi(two, "policy --get").startswith("""\
+Policy information
++-----------------------------+------------------------------------------------+
+| Policy Information                                                           |
+| DCGM_ALL_SUPPORTED_GPUS                                                      |
++=============================+================================================+
+| Violation conditions        | None                                           |
+| Isolation mode              | Automatic                                      |
+| Action on violation         | None                                           |
+""")
+    dcgmi(two, "group -c first -a 0")
+    assert dcgmi(two, "policy -g 2 --set 0,0 -e -p -n -x -M 10 -T 85 -P 650") == (
+        "Policy successfully set.\n"
+    )
+    assert dict(rows(dcgmi(two, "policy --get")))["Violation conditions"] == "****"
+    assert "The Group is not found" in dcgmi(two, "policy -g 9 --reg", status=251)
+    stored = dcgmi(two, "policy -g 2 --get -v -j").removeprefix("Policy information\n")
+    assert json.loads(stored)["header"] == ["Policy Information", "GPU ID: 0"]
+    conditions = json.loads(stored)["body"]["Violation conditions"]
+    assert conditions["value"] == "Double-bit ECC errors"
+    assert conditions["overflow"][2:4] == [
+        "Max temperature threshold - 85",
+        "Max power threshold - 650",
+    ]
+    shutil.copy(ROOT / "tests/samples/dcgmi-groups-v1-policies.json", group_file(two))
+    assert stored in dcgmi(two, "policy --get -v -j")
+
+    output = two.write("violations", "")
+    with output.open("w") as file:
+        listener = two.spawn([DCGMI, "policy", "--reg"], stdout=file)
+    until(lambda: output.read_text() == "Listening for violations.\n")
+    two.sim("xid", "31", "--gpu", "1")
+    two.sim("xid", "48", "--gpu", "0")
+    two.sim("xid", "45", "--gpu", "0")
+    two.sim("set", "temperature_celsius=90")
+    for lines in (
+        "XID error 48 detected.",
+        "XID error 45 detected.",
+        "The maximum thermal limit has violated policy manager values.\nTemperature: 90",
+    ):
+        pattern = rf"Timestamp: \w+ \w+ +\d+ [\d:]+ \d+\n{lines}\n"
+        until(lambda pattern=pattern: re.search(pattern, output.read_text()))
+    assert "XID error 31" not in output.read_text()
+    assert listener.poll() is None
+    listener.terminate()
+    dcgmi(two, "policy --clear")
+    assert dict(rows(dcgmi(two, "policy --get")))["Violation conditions"] == "None"
+
+
+def test_nvlink_and_topo_show_each_link_and_each_path(node):
+    node.start_ready("h100")
+    node.sim("set", "--gpu", "1", "active_links=17", "link_replay_errors=5")
+    node.read_everything(1)
+    node.gpu_when(1, lambda gpu: gpu["metrics"]["link_replay_errors"] == 5)
+    until(lambda: " D " in dcgmi(node, "nvlink -s"))
+    lines = dcgmi(node, "nvlink -s").splitlines()
+    assert lines[1:6] == [
+        "|  NvLink Link Status  |",
+        "+----------------------+",
+        "GPUs:",
+        "    gpuId 0:",
+        "        " + " ".join("U" * 18 + "_" * 18),
+    ]
+    assert sorted(lines[7].split()[:18]) == ["D"] + ["U"] * 17
+    assert lines[-1] == "Key: Up=U, Down=D, Disabled=X, Not Supported=_"
+    assert rows(dcgmi(node, "nvlink -e -g 0"))[:2] == [("Link 0", ""), ("-> CRC FLIT Error", "0")]
+    links = json.loads(dcgmi(node, "nvlink -e -g 1 -j"))["body"].values()
+    assert sum(int(link["children"]["Replay Error"]["value"]) for link in links) == 5
+    assert dcgmi(node, "nvlink -e -g 8", status=255).startswith("GPU ID 8 is not valid")
+
+    paths = json.loads(dcgmi(node, "topo --gpuid 0 -j"))["body"]
+    assert list(paths) == ["CPU Core Affinity", *(f"To GPU {n}" for n in range(1, 8))]
+    assert re.fullmatch(r"0 - \d+(, \d+ - \d+)*", paths["CPU Core Affinity"]["value"])
+    assert paths["To GPU 1"]["value"] == "Connected via a single PCIe switch"
+    assert paths["To GPU 7"] == {
+        "value": "Connected via a CPU-level link",
+        "overflow": [f"Connected via eighteen NVLINKs (Links: {', '.join(map(str, range(18)))})"],
+    }
+    assert rows(dcgmi(node, "topo"))[1:] == [
+        ("NUMA Optimal", "False"),
+        ("Worst Path", "Connected via a CPU-level link"),
+    ]
+    dcgmi(node, "group -c pair -a 0,1")
+    assert dcgmi(node, "topo -g 2").splitlines()[-3] == f"| NUMA Optimal      | {'True':76} |"
+    assert "The Group is not found" in dcgmi(node, "topo -g 3", status=253)
+    assert "unable to get topology for GPU 8" in dcgmi(node, "topo --gpuid 8", status=255)
+
+
+def test_nvlink_5_has_sums_of_errors(node):
+    node.start_ready("b200")
+    found = dict(rows(dcgmi(node, "nvlink -e -g 0")))
+    assert (found["Error Detail"], found["-> Rx Symbol Error"]) == ("", "0")
+    assert "Link 0" not in found
 
 
 def test_what_is_not_supported_names_the_command_that_does_it(two):
     for command, said in {
         "config --set -P 200": "`gpuward set`",
-        "topo -g 0": "`gpuward topology`",
+        "topo -g 0 --gpuid 0": "exactly one of",
+        "nvlink -e": "--gpuid is required",
+        "nvlink -s --show-entity-ids": "`gpuward topology`",
+        "policy --set 1,0 -e": "`gpuward repair`",
+        "policy --set 0,2 -e": "`gpuward repair`",
+        "policy --set 0 -e": "such as 0,0",
+        "policy --set 0,0": "needs a condition",
+        "policy --set 0,0 -T hot": "whole number",
+        "dmon -e 1508 -i gpu_link:0:0": "is not an NVLink",
         "discovery -c": "`gpuward list`",
         "discovery -l --host gpu02": "`gpuward --node NAME`",
         "diag -r 2 --train": "`gpuward diag`",

@@ -141,12 +141,14 @@ std::string OutputOf(const std::function<void()>& run) {
 
 // The first line names the subsystem.
 bool DcgmiCommand(std::string_view input) {
-  const std::array all{dcgmi::DiagSubsystem(),   dcgmi::DiscoverySubsystem(),
-                       dcgmi::DmonSubsystem(),   dcgmi::GroupSubsystem(),
-                       dcgmi::HealthSubsystem(), dcgmi::StatsSubsystem()};
+  const std::array all{
+      dcgmi::DiagSubsystem(),   dcgmi::DiscoverySubsystem(), dcgmi::DmonSubsystem(),
+      dcgmi::GroupSubsystem(),  dcgmi::HealthSubsystem(),    dcgmi::StatsSubsystem(),
+      dcgmi::NvlinkSubsystem(), dcgmi::PolicySubsystem(),    dcgmi::TopoSubsystem()};
   const std::string_view name = input.substr(0, input.find('\n'));
   const auto* subsystem = std::ranges::find(all, name, &dcgmi::Subsystem::name);
-  if (subsystem == all.end()) return false;
+  // `policy --reg` never ends.
+  if (subsystem == all.end() || (name == "policy" && input.contains("--r"))) return false;
   // dmon would otherwise never end.
   Argv argv(fmt::format("{}{}{}", name, name == "dmon" ? "\n-c1" : "", input.substr(name.size())));
   ResetGetopt();
@@ -218,8 +220,10 @@ Targets CompatTargets() {
        DcgmiCommand,
        {"discovery\n-l\n-a", "dmon\n-e\n54,155,1001\n-i\n0,1/*", "dmon\n-l", "diag\n-r\n1\n-i\n2",
         "group\n-c\nb\x1b\n-a\n0,i:7", "group\n-g\n2\n-a\n{0-1}", "group\n-l\n-j", "group\n-d\n2",
-        "health\n-g\n2\n-s\npm", "health\n-g\n2\n-c\n-j", "health\n-f", "stats\n-g\ng\n-e"},
-       {"dmon\n-e\n9", "group\n-d\n0", "health\n-s\ne", "diag\n-r\n5", "stats\n-s\n42", "topo"}},
+        "health\n-g\n2\n-s\npm", "health\n-g\n2\n-c\n-j", "health\n-f", "stats\n-g\ng\n-e",
+        "nvlink\n-s", "topo\n-j", "policy\n--set\n0,0\n-x\n-T\n80", "policy\n--get\n-v"},
+       {"dmon\n-e\n9", "group\n-d\n0", "health\n-s\ne", "diag\n-r\n5", "stats\n-s\n42", "config",
+        "policy\n--set\n1,0\n-x", "dmon\n-e\n1508\n-i\ngpu_link:9:0"}},
       {"torque_arguments",
        TorqueArguments,
        {"-H\ngpu01\n-g\n0000:1A:00.0\n-m3", "-Hgpu01\n-gGPU-01111111\n-v", "-xq\n-s\na\n:fast\nb"},

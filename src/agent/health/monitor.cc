@@ -7,6 +7,7 @@
 #include "agent/health/peers/peer_checks.h"
 #include "agent/health/repeat_offenders.h"
 #include "model/allocation.h"
+#include "model/leading_xid.h"
 #include "model/peers.h"
 #include "model/repair.h"
 
@@ -165,6 +166,7 @@ void HealthMonitor::AnnotateGpu(const ErrorReports::Round& round, Gpu& gpu) {
     AddReason(gpu, found->second);
 
   gpu.xids = boot.xids;
+  boot.last_xid = LeadingXid(gpu, boot.last_xid);
   Reading& last_xid = gpu.sample.readings[Metric::kLastXid];
   if (boot.last_xid != 0 && IsUp(gpu) && !IsAbsent(last_xid, Missing::kDisabled))
     last_xid = boot.last_xid;

@@ -43,6 +43,23 @@ std::string MarkdownRow(const MetricInfo& metric) {
                      Trim(fmt::format("{} {}", metric.dcgm.name, metric.xpum.name)));
 }
 
+/// Fields that differ only in a link, a word of a mask or the kind of an ECC error share a row.
+std::string DcgmOnlyRows() {
+  std::string text;
+  const std::span<const DcgmField> fields = DcgmFields();
+  for (std::size_t first = 0, last = 0; first < fields.size(); first = ++last) {
+    const DcgmField& field = fields[first];
+    if (field.metric) continue;
+    while (last + 1 < fields.size() && fields[last + 1].meaning == field.meaning) ++last;
+    const bool is_of_port = field.level == DcgmLevel::kPort;
+    text += fmt::format("| {}{}{} | {}{}{} |\n", field.dcgm.name, last > first ? " to " : "",
+                        last > first ? fields[last].dcgm.name : "", field.meaning,
+                        field.IsText() ? " It is exported as a label." : "",
+                        is_of_port ? " Each link has a series." : "");
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string DescribeSources(Vendor vendor, const MetricInfo& metric) {
@@ -88,12 +105,7 @@ Result<ExitStatus> ExplainInMarkdown() {
     }
   }
   text += "\n## Only in the dcgm dialect\n\n| DCGM name | Meaning |\n|---|---|\n";
-  for (const DcgmField& field : DcgmFields()) {
-    if (!field.metric)
-      text += fmt::format("| {} | {}{} |\n", field.dcgm.name, field.meaning,
-                          field.text ? " It is exported as a label." : "");
-  }
-  return Print(text);
+  return Print(text + DcgmOnlyRows());
 }
 
 }  // namespace gpuward::cli

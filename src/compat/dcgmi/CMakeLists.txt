@@ -1,5 +1,5 @@
 gpuward_library(dcgmi SOURCES .
-  PRECOMPILE compat/dcgmi/entities.h compat/dcgmi/health_systems.h compat/dcgmi/output.h
+  PRECOMPILE compat/dcgmi/entities.h model/catalogue/dcgm_health.h compat/dcgmi/output.h
   USES config api)
 gpuward_program(gpuward-dcgmi SOURCES main.cc USES dcgmi)
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/system/process.h"
-#include "compat/dcgmi/health_systems.h"
 #include "compat/dcgmi/output.h"
 #include "control/diag_plan.h"
+#include "model/catalogue/dcgm_health.h"
 
 namespace gpuward::compat::dcgmi {
 namespace {
@@ -20,7 +20,7 @@ void AddWarning(EntityResult& result, Grade grade, std::string message, DcgmErro
 /// A run's tests speak for themselves, so an earlier failure counts only if the run lacks its test.
 EntityResult GradeSystem(const Node& node, const ResolvedEntity& entity, HealthSystem system,
                          std::span<const DiagTest> tests_run) {
-  const SystemHealth health = CheckSystem(node, entity, system);
+  const SystemHealth health = CheckSystem(node, entity.gpu, system);
   EntityResult result{&entity};
   if (health.checked) result.grade = Grade::kPass;
   for (const SystemFinding& finding : health.findings) {

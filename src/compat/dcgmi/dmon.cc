@@ -1,6 +1,3 @@
-#include <poll.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
@@ -28,6 +25,7 @@ constexpr std::int64_t kRoundsPerHeader = 14;
 struct WatchedDevice {
   std::string uuid;
   std::string label;
+  std::optional<int> port = {};  ///< Set if the row is one NVLink of the GPU.
 };
 
 std::string FieldList() {
@@ -80,16 +78,30 @@ std::string Round(const Node& node, std::span<const WatchedDevice> devices,
   for (const WatchedDevice& device : devices) {
     const ResolvedEntity entity = ResolveEntities(node, {&device.uuid, 1}).front();
     text += Line(device.label, fields, [&](const DmonField& field) {
-      return entity.gpu ? field.ValueOf({{entity.gpu, entity.partition}, node}) : kAbsent;
+      return entity.gpu ? field.ValueOf({{entity.gpu, entity.partition}, node, device.port})
+                        : kAbsent;
     });
   }
   return text;
 }
 
-/// Sleeps, but returns false at once if the reader of stdout has gone.
-bool SleepWhileOutputIsOpen(int milliseconds) {
-  pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
-  return poll(&out, 1, milliseconds) <= 0;
+Result<std::vector<WatchedDevice>> SelectDevices(const HostEngine& engine, const Node& node,
+                                                 const ParsedFlags& arguments) {
+  std::string list = arguments.Text("entity-id");
+  std::vector<LinkEntity> links;
+  if (!engine.IsDisabled() && !arguments.Has("group-id")) links = TRY(TakeLinks(node, list));
+  std::vector<std::string> uuids;
+  if (links.empty()) {
+    uuids = TRY(SelectedUuids(engine, node, arguments, "group-id"));
+  } else if (!list.empty()) {
+    uuids = TRY(engine.Entities(node, list));
+  }
+  std::vector<WatchedDevice> devices;
+  for (const ResolvedEntity& entity : ResolveEntities(node, uuids))
+    devices.push_back({entity.uuid, LabelOf(entity)});
+  for (const auto& [gpu, port] : links)
+    devices.push_back({gpu->identity.uuid, fmt::format("GPU {} LINK {}", *gpu->index, port), port});
+  return devices;
 }
 
 Result<ExitStatus> Monitor(HostEngine& engine, const ParsedFlags& arguments) {
@@ -98,10 +110,7 @@ Result<ExitStatus> Monitor(HostEngine& engine, const ParsedFlags& arguments) {
   const int delay = TRY(arguments.Integer("delay", 1, 1000));
   const int count = TRY(arguments.Integer("count", 0, 0));
   Node node = TRY(engine.ReadNode());
-  std::vector<WatchedDevice> devices;
-  for (const ResolvedEntity& entity :
-       ResolveEntities(node, TRY(SelectedUuids(engine, node, arguments, "group-id"))))
-    devices.push_back({entity.uuid, LabelOf(entity)});
+  const std::vector<WatchedDevice> devices = TRY(SelectDevices(engine, node, arguments));
   if (devices.empty() && !engine.IsDisabled())
     return Fail("there is no GPU or MIG instance to watch",
                 "`gpuward list` shows this node's devices");

@@ -101,6 +101,35 @@ std::vector<ResolvedEntity> ResolveEntities(const Node& node, std::span<const st
   return found;
 }
 
+Result<std::vector<LinkEntity>> TakeLinks(const Node& node, std::string& list) {
+  std::vector<LinkEntity> links;
+  std::vector<std::string> others;
+  for (const std::string& item : ItemsOf(list)) {
+    const std::vector<std::string_view> parts = Split(item, ':');
+    if (parts.size() != 3 || Lower(parts[0]) != "gpu_link") {
+      others.push_back(item);
+      continue;
+    }
+    const std::size_t before = links.size();
+    for (const Gpu& gpu : node.gpus) {
+      if (!gpu.sample.nvidia || !gpu.index || !PatternIncludes(parts[1], gpu.index)) continue;
+      for (const int port : gpu.sample.nvidia->ports) {
+        if (PatternIncludes(parts[2], port)) links.push_back({&gpu, port});
+      }
+    }
+    if (links.size() == before)
+      return BadInput(Quoted(item) + " is not an NVLink of this node",
+                      "`dcgmi nvlink -s` shows the links");
+  }
+  if (!links.empty()) list = Join(others, ",");
+  return links;
+}
+
+const Gpu* GpuWithId(const Node& node, int id) {
+  const auto found = std::ranges::find(node.gpus, id, &Gpu::index);
+  return found == node.gpus.end() ? nullptr : &*found;
+}
+
 Result<std::vector<std::string>> ParseEntities(const Node& node, std::string_view list) {
   const std::vector<ResolvedEntity> all = EntitiesOf(node);
   std::vector<std::string> uuids;

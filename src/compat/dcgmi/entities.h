@@ -32,6 +32,19 @@ std::vector<std::string> AllGpus(const Node& node);
 /// UUIDs come last.
 std::vector<ResolvedEntity> ResolveEntities(const Node& node, std::span<const std::string> uuids);
 
+/// One NVLink port of a GPU.
+struct LinkEntity {
+  const Gpu* gpu;
+  int port;
+};
+
+/// Removes the items such as "gpu_link:0:5" and "gpu_link:{0-1}:*" from the list, and returns their
+/// links.
+Result<std::vector<LinkEntity>> TakeLinks(const Node& node, std::string& list);
+
+/// Returns the GPU that has this DCGM ID, or null.
+const Gpu* GpuWithId(const Node& node, int id);
+
 /// Parses a list such as "0,gpu:1,{2-3},i:7,0/*,GPU-8f6b1c2d" into UUIDs, without duplicates.
 Result<std::vector<std::string>> ParseEntities(const Node& node, std::string_view list);
 

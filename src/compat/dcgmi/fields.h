@@ -16,11 +16,11 @@ struct DmonField {
   std::string ValueOf(const DcgmEntity& entity) const;
 
   int id;
-  std::string_view name;  ///< The name in model/catalogue/dcgm.h, without "DCGM_FI_".
-  std::string_view long_name;
-  std::string_view short_name;
+  const DcgmField* field;
+  std::string long_name;
+  std::string short_name;
   std::size_t width;
-  std::string_view unit = {};
+  std::string_view unit;
 };
 
 /// Returns all the fields, sorted by ID.

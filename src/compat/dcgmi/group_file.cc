@@ -30,6 +30,16 @@ std::string GroupDirectory(const std::string& runtime_dir) {
                      geteuid());
 }
 
+Result<PolicyConditions> DecodeConditions(const DocumentValue& policy) {
+  PolicyConditions conditions;
+  for (const DocumentValue& entry : TRY(policy.Member("conditions"))->Items()) {
+    const auto condition = TRY(TRY(entry.Member("name"))->OneOf(kEnumNames<PolicyCondition>));
+    conditions[static_cast<PolicyCondition>(condition)] =
+        static_cast<int>(TRY(TRY(entry.Member("limit"))->Integer(0, INT_MAX)));
+  }
+  return conditions;
+}
+
 Result<GroupSet> Decode(std::string_view text, const std::string& path) {
   const DocumentValue file = TRY(ParseJson(text, path));
   TRY(TRY(file.Member("version"))->Integer(kFormatVersion, kFormatVersion));
@@ -43,6 +53,10 @@ Result<GroupSet> Decode(std::string_view text, const std::string& path) {
       group.members.push_back(TRY(uuid.Text()));
     for (const DocumentValue& word : TRY(entry.Member("watches"))->Items())
       group.watches.insert(static_cast<HealthSystem>(TRY(word.OneOf(kEnumNames<HealthSystem>))));
+  }
+  if (const DocumentValue* policies = file.Find("policies")) {
+    for (const DocumentValue& entry : policies->Items())
+      groups.policies[TRY(TRY(entry.Member("uuid"))->Text())] = TRY(DecodeConditions(entry));
   }
   return groups;
 }
@@ -59,6 +73,14 @@ std::string Encode(const GroupSet& groups) {
       json.Key("members").Array(group.members, [&](const std::string& uuid) { json.Value(uuid); });
       json.Key("watches").Array(group.watches,
                                 [&](HealthSystem system) { json.Value(EnumName(system)); });
+    });
+    if (groups.policies.empty()) return;
+    json.Key("policies").Objects(groups.policies, [&](const auto& policy) {
+      json.Field("uuid", policy.first);
+      json.Key("conditions").Objects(policy.second, [&](const auto& condition) {
+        json.Field("name", EnumName(condition.first));
+        json.Field("limit", condition.second);
+      });
     });
   });
   return std::move(json).Finish();

@@ -1,5 +1,5 @@
-// Stores one user's dcgmi groups and health watches in a file, so that they last from a job's
-// prolog to its epilog. A file lock makes changes from several processes safe.
+// Stores one user's dcgmi groups, health watches and policies in a file, so that they last from a
+// job's prolog to its epilog. A file lock makes changes from several processes safe.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "compat/dcgmi/health_systems.h"
+#include "compat/dcgmi/policy_conditions.h"
+#include "model/catalogue/dcgm_health.h"
 
 namespace gpuward::compat::dcgmi {
 
@@ -31,6 +32,8 @@ struct GroupSet {
   int next_id = kAllSwitches + 1;
   std::map<int, EntityGroup> by_id = {{kAllGpus, {"DCGM_ALL_SUPPORTED_GPUS"}},
                                       {kAllSwitches, {"DCGM_ALL_SUPPORTED_NVSWITCHES"}}};
+  /// The key is a GPU's UUID. As in DCGM, a policy outlasts the group through which it was set.
+  std::map<std::string, PolicyConditions> policies = {};
 };
 
 /// Reads the user's groups. Returns only the built-in groups if there is no file. It creates

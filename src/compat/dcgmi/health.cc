@@ -84,7 +84,7 @@ EntityHealth CheckEntity(const Node& node, const ResolvedEntity& entity,
                          const std::set<HealthSystem>& watches) {
   EntityHealth entity_health;
   for (const HealthSystem system : kAllValues<HealthSystem>) {
-    const SystemHealth result = CheckSystem(node, entity, system);
+    const SystemHealth result = CheckSystem(node, entity.gpu, system);
     // A GPU that cannot be used or read is reported even if the system is not watched.
     const bool severe =
         result.health > Health::kWarning || (!result.findings.empty() && !IsUp(*entity.gpu));

@@ -9,6 +9,7 @@
 
 #include "api/client.h"
 #include "compat/dcgmi/arguments.h"
+#include "compat/dcgmi/entities.h"
 #include "compat/dcgmi/group_file.h"
 #include "usage/job.h"
 

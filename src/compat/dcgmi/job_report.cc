@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ctime>
 
-#include "compat/dcgmi/health_systems.h"
 #include "compat/dcgmi/output.h"
+#include "model/catalogue/dcgm_health.h"
 #include "usage/meter.h"
 
 namespace gpuward::compat::dcgmi {
@@ -32,15 +31,6 @@ std::string Real(Number number) { return number ? fmt::format("{:g}", *number) :
 // With DCGM's six digits, the three figures would not fit in the column.
 std::string Watts(Number number) { return number ? fmt::format("{:.5g}", *number) : kAbsent; }
 
-std::string Clock(WallTime time) {
-  if (time == WallTime()) return kAbsent;
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
-  std::tm local{};
-  localtime_r(&seconds, &local);
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%a %b %e %H:%M:%S %Y", &local)};
-}
-
 std::string FormatStatistic(const Statistic& statistic, double scale, std::string (*show)(Number)) {
   const auto part = [&](double value) {
     return show(statistic.seconds > 0 ? Number(value * scale) : std::nullopt);
@@ -61,8 +51,8 @@ std::string TotalPower(Accounts accounts) {
 
 std::string Execution(const UsageSummary& summary) {
   const bool ran = summary.start != WallTime();
-  return Divider("Execution Stats", '|') + Line("Start Time", Clock(summary.start)) +
-         Line("End Time", Clock(summary.end)) +
+  return Divider("Execution Stats", '|') + Line("Start Time", LocalTime(summary.start)) +
+         Line("End Time", LocalTime(summary.end)) +
          Line("Total Execution Time (sec)",
               ran ? Real(std::floor(summary.seconds * 100) / 100) : kAbsent) +
          Line("No. of Processes", kAbsent);

@@ -17,17 +17,17 @@ std::vector<Subsystem> Subsystems() {
           DiagSubsystem(),
           StatsSubsystem(),
           GroupSubsystem(),
+          PolicySubsystem(),
+          NvlinkSubsystem(),
+          TopoSubsystem(),
           {"config", "gpuward set"},
           {"fieldgroup", "gpuward watch --metrics KEYS"},
           {"introspect", "gpuward doctor"},
           {"mndiag", "gpuward diag --node NAMES"},
           {"modules", "gpuward explain"},
-          {"nvlink", "gpuward topology"},
-          {"policy", "gpuward events --follow"},
           {"profile", "gpuward explain"},
           {"set", "gpuward detach"},
-          {"test", "gpuward sim"},
-          {"topo", "gpuward topology"}};
+          {"test", "gpuward sim"}};
 }
 
 std::string HelpText(std::span<const Subsystem> subsystems) {

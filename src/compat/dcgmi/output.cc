@@ -1,8 +1,11 @@
 #include "compat/dcgmi/output.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <ctime>
 
 #include "base/system/file.h"
 #include "base/text/strings.h"
@@ -27,6 +30,25 @@ Result<ExitStatus> Print(std::string_view text) {
 }
 
 void Warn(std::string_view message) { fmt::print(stderr, "gpuward: {}\n", Printable(message)); }
+
+bool SleepWhileOutputIsOpen(int milliseconds) {
+  pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};
+  return poll(&out, 1, milliseconds) <= 0;
+}
+
+std::string HealthWord(Health health) {
+  if (health == Health::kOk) return "Healthy";
+  return health == Health::kWarning ? "Warning" : "Failure";
+}
+
+std::string LocalTime(WallTime time) {
+  if (time == WallTime()) return kAbsent;
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%a %b %e %H:%M:%S %Y", &local)};
+}
 
 std::string Padded(std::string_view text, std::size_t width) {
   std::string shown = Printable(text);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "model/gpu.h"
 
 namespace gpuward::compat::dcgmi {
 
@@ -19,6 +20,7 @@ enum class DcgmStatus {
   kNotConfigured = 256 - 5,
   kTimeout = 256 - 11,
   kNoData = 256 - 14,
+  kGpuIsLost = 256 - 18,
   kLimit = 256 - 24,
   kDuplicate = 256 - 26,
   kDiagnosticFailed = 256 - 30,
@@ -41,6 +43,15 @@ std::string ErrorLine(const Error& error);
 /// Writes to stdout, and returns `kDone` so that a subsystem can end with this call.
 Result<ExitStatus> Print(std::string_view text);
 void Warn(std::string_view message);
+
+/// Sleeps, but returns false at once if the reader of stdout has gone.
+bool SleepWhileOutputIsOpen(int milliseconds);
+
+/// Returns DCGM's word for the health: "Healthy", "Warning" or "Failure".
+std::string HealthWord(Health health);
+
+/// Formats a time as in "Sat Jan  2 12:00:00 2027". A time that is not set is `kAbsent`.
+std::string LocalTime(WallTime time);
 
 /// Makes the text printable, and pads it with spaces to `width` columns.
 std::string Padded(std::string_view text, std::size_t width);

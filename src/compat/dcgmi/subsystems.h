@@ -21,6 +21,9 @@ Subsystem DiscoverySubsystem();
 Subsystem DmonSubsystem();
 Subsystem GroupSubsystem();
 Subsystem HealthSubsystem();
+Subsystem NvlinkSubsystem();
+Subsystem PolicySubsystem();
 Subsystem StatsSubsystem();
+Subsystem TopoSubsystem();
 
 }  // namespace gpuward::compat::dcgmi

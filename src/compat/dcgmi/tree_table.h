@@ -1,4 +1,4 @@
-// Renders the nested two-column table that `dcgmi group` and `dcgmi health` print, as text or JSON.
+// Renders the nested two-column table that most of dcgmi's subsystems print, as text or JSON.
 #pragma once
 
 #include <string>

@@ -20,18 +20,33 @@ struct DcgmEntity : DeviceRef {
   const Reading& operator[](Metric metric) const;
 
   const Node& node;
+  std::optional<int> port = {};  ///< Set if the entity is one NVLink port of the GPU.
 };
 
-/// One DCGM field, and how to get its value. Exactly one of `metric`, `derive` and `text` is set.
+/// What has a value of a field.
+enum class DcgmLevel {
+  kDevice,    ///< A GPU or a MIG instance.
+  kPort,      ///< An NVLink port.
+  kExporter,  ///< dcgm-exporter computes the field itself, and gives a device several series.
+};
+
+/// One DCGM field, and how to get its value.
 struct DcgmField {
   /// Returns the value in DCGM's unit, or nothing if the value is missing or the field is text.
   std::optional<double> NumberOf(const DcgmEntity& entity) const;
+  /// Returns the value as text, or an empty string if it is missing. `decimals` is for fractions.
+  std::string TextOf(const DcgmEntity& entity, int decimals) const;
+  /// Whether the field has no number, so that the exporter can serve it only as a label.
+  bool IsText() const { return text != nullptr && derive == nullptr; }
 
   DcgmName dcgm;
   std::string_view meaning;
-  const MetricInfo* metric = nullptr;
-  std::optional<double> (*derive)(const DcgmEntity&) = nullptr;
-  std::string (*text)(const DcgmEntity&) = nullptr;  ///< Set if the field can only be a label.
+  const MetricInfo* metric = nullptr;  ///< Set if the catalogue's row has this field's name.
+  /// Returns the value before `dcgm.scale` is applied. It takes the place of the metric's reading.
+  std::optional<double> (*derive)(const DcgmEntity&, int argument) = nullptr;
+  std::string (*text)(const DcgmEntity&, int argument) = nullptr;
+  int argument = 0;  ///< Tells apart the fields that share one of those functions.
+  DcgmLevel level = DcgmLevel::kDevice;
 };
 
 std::span<const DcgmField> DcgmFields();

@@ -1,8 +1,10 @@
-#include "compat/dcgmi/health_systems.h"
+#include "model/catalogue/dcgm_health.h"
 
 #include <algorithm>
 
-namespace gpuward::compat::dcgmi {
+#include <fmt/core.h>
+
+namespace gpuward {
 namespace {
 
 /// Findings that belong to another system than the check that they fail. One check has all the
@@ -41,22 +43,22 @@ bool HasMainCheck(std::span<const CheckResult> results, HealthSystem system) {
 
 }  // namespace
 
-SystemHealth CheckSystem(const Node& node, const ResolvedEntity& entity, HealthSystem system) {
+SystemHealth CheckSystem(const Node& node, const Gpu* gpu, HealthSystem system) {
   SystemHealth result;
   const auto add = [&](Health severity, std::string code, std::string message) {
     result.health = std::max(result.health, severity);
     result.checked = true;
     result.findings.push_back({severity, std::move(code), std::move(message)});
   };
-  if (!entity.gpu) {
+  if (!gpu) {
     if (system == HealthSystem::kDriver)
       add(Health::kLost, "", "the device is missing from the node");
     return result;
   }
   // A GPU that cannot be read fails its main check of the driver, but perhaps under another system.
-  result.checked = IsUp(*entity.gpu) && (HasMainCheck(CheckResultsOf(node, *entity.gpu), system) ||
-                                         HasMainCheck(CheckResultsOf(node), system));
-  for (const std::vector<HealthReason>* findings : {&entity.gpu->reasons, &node.findings}) {
+  result.checked = IsUp(*gpu) && (HasMainCheck(CheckResultsOf(node, *gpu), system) ||
+                                  HasMainCheck(CheckResultsOf(node), system));
+  for (const std::vector<HealthReason>* findings : {&gpu->reasons, &node.findings}) {
     for (const HealthReason& reason : *findings) {
       if (reason.severity != Health::kOk && SystemOf(reason.code) == system)
         add(reason.severity, reason.code,
@@ -64,16 +66,11 @@ SystemHealth CheckSystem(const Node& node, const ResolvedEntity& entity, HealthS
     }
   }
   for (const DriverStatus& driver : BadDriversWithoutFinding(node)) {
-    if (system == HealthSystem::kDriver && driver.vendor == entity.gpu->vendor)
+    if (system == HealthSystem::kDriver && driver.vendor == gpu->vendor)
       add(Health::kWarning, "",
           fmt::format("the driver's state is {}: {}", EnumName(driver.state), driver.message));
   }
   return result;
 }
 
-std::string HealthWord(Health health) {
-  if (health == Health::kOk) return "Healthy";
-  return health == Health::kWarning ? "Warning" : "Failure";
-}
-
-}  // namespace gpuward::compat::dcgmi
+}  // namespace gpuward

@@ -1,0 +1,133 @@
+"""The fields of dcgm-exporter and of `dcgmi dmon`, beyond the exporter's defaults."""
+
+import re
+
+import pytest
+from harness import ROOT, Node, until, value_for
+
+INPUTS = ROOT / "tests/e2e/inputs"
+STOCK = (INPUTS / "counters-of-dcgm-exporter.csv").read_text()
+SITES = (INPUTS / "counters-skipped-fields.csv").read_text()
+XID = "DCGM_FI_DEV_XID_ERRORS"
+HEALTH = "DCGM_EXP_GPU_HEALTH_STATUS"
+
+
+@pytest.fixture(scope="module")
+def h100():
+    node = Node()
+    more = "DCGM_FI_DEV_NVLINK_GET_STATE, gauge\nDCGM_FI_DEV_NVLINK_THROUGHPUT_L17, gauge\n"
+    node.start("h100", "--dcgm-counters", node.write("counters.csv", STOCK + SITES + more))
+    yield node
+    node.close()
+
+
+def with_data(node):
+    found = node.metrics()
+    return found.keys() | found["DCGM_FI_DEV_GPU_TEMP"][0][0].keys()
+
+
+def dmon(node, arguments):
+    lines = node.run("compat", "--", "dcgmi", "dmon", "-c1", *arguments.split()).stdout.splitlines()
+    return {line[:16].strip(): line[16:].split() for line in lines[2:]}
+
+
+def test_the_exporters_own_fields_have_data_where_a_real_h100_has_it(h100):
+    present = set(re.findall(r"(?m)^(\w+), \w+$", STOCK))
+    absent = set(re.findall(r"(?m)^(\w+), \w+, absent$", STOCK))
+    assert (len(present), len(absent)) == (93, 7)
+    until(lambda: present <= with_data(h100))
+    assert not absent & with_data(h100)
+
+
+def test_the_fields_of_sites_files_are_served_in_dcgms_units(h100):
+    for text in (STOCK, SITES):
+        checked = h100.json("config", "check", "--dcgm-counters", h100.write("one.csv", text))
+        assert checked["warnings"] == []
+    names = set(re.findall(r"(?m)^\w+", SITES))
+    # An H100 has no auto boost and no power object, and DCGM's vGPU utilizations are no number.
+    absent = {"AUTOBOOST", "POWER_INFOROM_VER", "VGPU_UTILIZATIONS"}
+    until(lambda: names - with_data(h100) == {"DCGM_FI_DEV_" + name for name in absent})
+    found = h100.metrics()
+    for name, value in {
+        "DEV_BAR1_TOTAL": 131072,
+        "DEV_BAR1_USED": 1,
+        "DEV_BAR1_FREE": 131071,
+        "DEV_POWER_MGMT_LIMIT_MAX": 700,
+        "DEV_CUDA_COMPUTE_CAPABILITY": 9 << 16,
+        "DEV_CC_MODE": 0,
+        "DEV_VGPU_LICENSE_STATUS": 0,
+    }.items():
+        assert value_for(found, "DCGM_FI_" + name, gpu="0") == value, name
+    major, minor = map(int, h100.gpus()[0]["attributes"]["cuda_version"].split("."))
+    assert value_for(found, "DCGM_FI_CUDA_DRIVER_VERSION", gpu="0") == 1000 * major + 10 * minor
+    assert found[XID][0][0]["DCGM_FI_PROCESS_NAME"] == "gpuward-agent"
+    assert dmon(h100, "-e 58,64,170,84,94 -i 1") == {"GPU 1": [str(0x233010DE), "253", *"311"]}
+
+
+def test_links_have_fields_and_series_of_their_own(h100):
+    until(lambda: "DCGM_FI_DEV_NVLINK_THROUGHPUT_L17" in h100.metrics())
+    found = h100.metrics()
+    assert value_for(found, "DCGM_FI_DEV_NVLINK_THROUGHPUT_L17", gpu="0") > 0
+    assert len(found["DCGM_FI_DEV_NVLINK_GET_STATE"]) == 8 * 18
+    uuid = h100.gpus()[2]["uuid"]
+    assert value_for(found, "DCGM_FI_DEV_NVLINK_GET_STATE", nvlink="17", gpu_uuid=uuid) == 1
+    assert len(found["DCGM_EXP_P2P_STATUS"]) == 8 * 7
+    assert value_for(found, "DCGM_EXP_P2P_STATUS", gpu="0", peer_gpu="7", link_status="OK") == 0
+    assert dmon(h100, "-e 1508,1527,420 -i gpu_link:2:{0-1},2") == {
+        "GPU 2": ["N/A", "N/A", "0"],
+        "GPU 2 LINK 0": ["1", "0", "0"],
+        "GPU 2 LINK 1": ["1", "0", "0"],
+    }
+
+
+def test_a_fatal_xid_shows_until_the_gpu_is_reset(node):
+    fields = (XID, HEALTH, "DCGM_EXP_XID_ERRORS_COUNT", "DCGM_EXP_P2P_STATUS")
+    counters = node.write("counters.csv", "".join(f"{name}, gauge\n" for name in fields))
+    scenario = node.scenario(
+        "gpus: [{count: 2, values: {energy_joules: 9000000, power_watts: 50}}]"
+    )
+    node.start(scenario, "--dcgm-counters", counters)
+    node.json()
+
+    def raise_xids(*codes, gpu="0"):
+        for code in codes:
+            node.sim("xid", code, "--gpu", gpu)
+        for code in codes:
+            until(lambda code=code: code in counts(gpu))
+
+    def counts(gpu):
+        found = node.metrics()["DCGM_EXP_XID_ERRORS_COUNT"]
+        return {labels.get("xid"): value for labels, value in found if labels["gpu"] == gpu}
+
+    def shown(gpu="0"):
+        return [(a["err_msg"], value) for a, value in node.metrics()[XID] if a["gpu"] == gpu]
+
+    assert (shown(), counts("0")) == ([("No Error", 0)], {None: 0})
+    assert value_for(node.metrics(), "DCGM_EXP_P2P_STATUS", gpu="0", peer_gpu="1") == 5
+    for codes in (("48", "45"), ("171", "63"), ("13",)):
+        raise_xids(*codes)
+        assert shown() == [("Double Bit ECC Error", 48)]
+    assert counts("0") == dict.fromkeys(("13", "45", "48", "63", "171"), 1)
+    assert node.gpus()[0]["metrics"]["last_xid_code"] == 48
+    until(lambda: dmon(node, "-e 230") == {"GPU 0": ["48"], "GPU 1": ["0"]})
+    found = node.metrics()
+    error = {"gpu": "0", "health_error_code": "DCGM_FR_VOLATILE_DBE_DETECTED"}
+    assert value_for(found, HEALTH, health_watch="MEM", **error) == 20
+    assert value_for(found, HEALTH, health_watch="ALL", **error) == 20
+    assert value_for(found, HEALTH, health_watch="DRIVER", gpu="1") == 0
+
+    node.run("reset", "--gpu", "0")
+    until(lambda: XID in node.metrics() and shown() == [("No Error", 0)])
+    assert node.gpus()[0]["metrics"]["last_xid_code"] == 48
+    raise_xids("172")
+    assert shown() == [("Uncorrectable SRAM Error", 172)]
+    raise_xids("173")
+    assert shown() == [("Unknown Error", 173)]
+
+    raise_xids("79", "45", gpu="1")
+    node.sim("fault", "lost", "--gpu", "1")
+    node.gpu_when(1, lambda gpu: gpu["health"] == "lost" and not gpu["metrics"])
+    assert shown("1") == [("GPU has fallen off the bus", 79)]
+    error = {"gpu": "1", "health_error_code": "DCGM_FR_FALLEN_OFF_BUS"}
+    assert value_for(node.metrics(), HEALTH, health_watch="ALL", **error) == 20
+    assert dmon(node, "-e 230 -i 1") == {"GPU 1": ["79"]}
