@@ -9,7 +9,7 @@ foreach(name pbsnodes qgpumode qgpureset)
   install(FILES ${fronts}/${name} DESTINATION lib/gpuward/compat)
 endforeach()
 
-gpuward_library(device_listing SOURCES device_listing.cc USES library)
+gpuward_library(device_listing SOURCES device_listing.cc interconnect.cc USES library)
 target_compile_options(device_listing PRIVATE -fno-exceptions)
 
 gpuward_library(smi SOURCES smi ../base/text/unicode.cc
@@ -23,10 +23,14 @@ if(GPUWARD_LEAN AND NOT GPUWARD_PORTABLE)
 endif()
 set_target_properties(nvidia-smi PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${fronts})
 
-gpuward_plain_library(nvml_front EXPORTS nvml/exports.map USES device_listing
-  SOURCES nvml/front.cc nvml/identity.cc nvml/processes.cc nvml/fallbacks.cc nvml/sensors.cc)
+gpuward_find_sources(nvml nvml/abi_test.cc)
+gpuward_plain_library(nvml_front EXPORTS nvml/exports.map USES device_listing SOURCES ${sources})
 set_target_properties(nvml_front PROPERTIES
   OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${fronts})
 install(TARGETS nvidia-smi nvml_front DESTINATION lib/gpuward/compat)
+
+if(GPUWARD_PEERS AND GPUWARD_TESTS)
+  target_sources(nvml_test PRIVATE nvml/abi_test.cc)
+endif()
 
 add_subdirectory(dcgmi)

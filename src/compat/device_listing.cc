@@ -64,6 +64,11 @@ bool IsFlatListingRequested() { return library::IsVariableTrue("GPUWARD_COMPAT_F
 
 bool IsNvidia(const gpuward_device& device) { return device.vendor == std::string_view("nvidia"); }
 
+const char* GpuInstanceProfileOf(const gpuward_device& instance) {
+  const char* unit = instance.profile + std::strspn(instance.profile, "0123456789");
+  return std::string_view(unit).starts_with("c.") ? unit + 2 : instance.profile;
+}
+
 gpuward_status ProcessListStatus(const gpuward_device& device) {
   const auto partitions = PartitionsOf(&device);
   const auto is_reachable = [](const gpuward_device* partition) {

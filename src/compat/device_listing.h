@@ -58,6 +58,10 @@ inline bool HasMigInstances(const gpuward_device& gpu) {
   return IsNvidia(gpu) && gpu.partition_count > 0;
 }
 
+/// Returns the profile of a MIG instance's GPU instance. That is "3g.40gb" both for an instance of
+/// that profile and for one of "1c.3g.40gb", which has a part of its GPU instance.
+const char* GpuInstanceProfileOf(const gpuward_device& instance);
+
 inline bool IsLost(const gpuward_device& device) {
   return device.health == std::string_view("lost");
 }

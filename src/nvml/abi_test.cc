@@ -87,8 +87,7 @@ SAME_TYPE(LicensableFeatures, nvmlGridLicensableFeatures_t);
 TEST(NvmlAbi, EveryFunctionHasTheSignatureInTheHeader){
 #define EXPECT_SIGNATURE(name, parameters) \
   EXPECT_TRUE((std::is_same_v<Theirs<Return parameters>::type, decltype(nvml##name)>)) << #name;
-    GPUWARD_NVML_FUNCTIONS(EXPECT_SIGNATURE) GPUWARD_NVML_CLIENT_FUNCTIONS(EXPECT_SIGNATURE)
-        GPUWARD_NVML_FRONT_FUNCTIONS(EXPECT_SIGNATURE)}
+    GPUWARD_NVML_FUNCTIONS(EXPECT_SIGNATURE) GPUWARD_NVML_CLIENT_FUNCTIONS(EXPECT_SIGNATURE)}
 
 #define EXPECT_MEMBER(Ours, ours, theirs)                                  \
   EXPECT_EQ(std::pair(offsetof(Ours, ours), sizeof(decltype(Ours::ours))), \

@@ -136,14 +136,6 @@
   X(DeviceIsMigDeviceHandle, (Device, unsigned*))      \
   X(DeviceGetDeviceHandleFromMigDeviceHandle, (Device, Device*))
 
-/// The functions that only gpuward's NVML front exports.
-#define GPUWARD_NVML_FRONT_FUNCTIONS(X)                         \
-  X(DeviceGetCount, (unsigned*))                                \
-  X(DeviceGetHandleByIndex, (unsigned, Device*))                \
-  X(DeviceGetDisplayMode, (Device, Enabled*))                   \
-  X(DeviceGetDriverModel, (Device, DriverModel*, DriverModel*)) \
-  X(DeviceGetDriverModel_v2, (Device, DriverModel*, DriverModel*))
-
 namespace gpuward::nvml {
 
 /// Only gpuward's NVML front exports this symbol, so a probe never mistakes the front for a driver.

@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
+#include <ctime>
 
 namespace gpuward::compat {
 namespace {
@@ -24,6 +26,12 @@ bool HasOtherVendorsRuntime() {
     return path.contains("libamdhip64") || path.contains("libsycl") ? 1 : 0;
   };
   return dl_iterate_phdr(is_runtime, nullptr) != 0;
+}
+
+double SecondsOn(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
 }
 
 Return Initialise() {
@@ -111,6 +119,36 @@ Return CopyText(const char* text, char* buffer, unsigned size) {
   return Return::kSuccess;
 }
 
+void ParseHexBytes(const char* text, std::span<unsigned char> bytes) {
+  if (std::string_view(text).starts_with("0x")) text += 2;
+  for (unsigned char& byte : bytes) {
+    if (*text == '-') ++text;
+    int length = 0;
+    if (std::sscanf(text, "%2hhx%n", &byte, &length) != 1) return;
+    text += length;
+  }
+}
+
+Return WriteOldPciInfo(Return status, const nvml::PciInfo& pci, nvml::PciInfo* out) {
+  if (!out) return Return::kInvalidArgument;
+  if (status == Return::kSuccess) std::memcpy(out, &pci, offsetof(nvml::PciInfo, bus_id));
+  return status;
+}
+
+Return GetText(nvml::Device handle, const char* key, char* text, unsigned size) {
+  return WithDevice(
+      handle, [&](const gpuward_device& d) { return CopyText(gpuward_text(&d, key), text, size); });
+}
+
+// The time is rounded to 10 ms so that it is stable from call to call, because the two clocks are
+// not read at the same instant.
+nvml::Uint64 ReadTimeOf(const gpuward_device& device) {
+  const double boot = SecondsOn(CLOCK_REALTIME) - SecondsOn(CLOCK_BOOTTIME);
+  nvml::Uint64 hundredths = 0;
+  if (device.read_at > 0) WriteReading({GPUWARD_OK, boot + device.read_at, 0}, &hundredths, 100);
+  return hundredths * 10'000;
+}
+
 }  // namespace gpuward::compat
 
 namespace gpuward::nvml {
@@ -150,6 +188,10 @@ const char* nvmlErrorString(Return status) {
       return "GPU is lost";
     case Return::kVersionMismatch:
       return "gpuward's agent is too new for this front";
+    case Return::kCorruptedInforom:
+      return "Corrupted infoROM";
+    case Return::kArgumentVersionMismatch:
+      return "Argument version mismatch";
     default:
       return "Unknown Error";
   }

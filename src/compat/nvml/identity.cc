@@ -10,6 +10,12 @@ using namespace compat;
 
 namespace {
 
+/// The probe's names for the values of `Brand`.
+constexpr auto kBrandNames =
+    NameList("", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan", "NVIDIA vApps", "NVIDIA vPC",
+             "NVIDIA vCS", "NVIDIA vWS", "NVIDIA Cloud Gaming", "Quadro RTX", "NVIDIA RTX",
+             "NVIDIA", "GeForce RTX", "Titan RTX");
+
 template <typename Wanted>
 Return FindHandle(Device* handle, Wanted wanted) {
   return WithContext([&](const SnapshotForCall& call) {
@@ -31,20 +37,15 @@ Return GetVersion(const char* key, char* text, unsigned size) {
   });
 }
 
-Return GetText(Device device, const char* key, char* text, unsigned size) {
-  return WithDevice(
-      device, [&](const gpuward_device& d) { return CopyText(gpuward_text(&d, key), text, size); });
-}
-
-bool IsInstance(const gpuward_device& device, const SnapshotForCall& call) {
-  return device.parent != nullptr && !call.listing.IsFlat();
-}
-
-template <typename Body>
-Return WithMigInstance(Device device, Body body) {
-  return WithDevice(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
-    return IsInstance(d, call) ? body(d) : Return::kNotSupported;
-  });
+/// Writes the text of a UUID's 16 bytes, without the "GPU-" or "MIG-" that NVML puts before it.
+std::array<char, 37> UuidText(std::span<const char, 16> bytes) {
+  std::array<char, 37> text{};
+  char* end = text.data();
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    if (i == 4 || i == 6 || i == 8 || i == 10) *end++ = '-';
+    end += std::snprintf(end, 3, "%02x", static_cast<unsigned char>(bytes[i]));
+  }
+  return text;
 }
 
 }  // namespace
@@ -103,6 +104,28 @@ Return nvmlDeviceGetHandleByPciBusId_v2(const char* address, Device* device) {
   return FindHandle(device, [&](const gpuward_device& d) { return HasPciAddress(d, address); });
 }
 
+Return nvmlDeviceGetHandleByPciBusId(const char* address, Device* device) {
+  return nvmlDeviceGetHandleByPciBusId_v2(address, device);
+}
+
+Return nvmlDeviceGetHandleBySerial(const char* serial, Device* device) {
+  if (serial == nullptr || *serial == '\0') return Return::kInvalidArgument;
+  return FindHandle(device, [&](const gpuward_device& d) {
+    return std::string_view(gpuward_text(&d, "serial")) == serial;
+  });
+}
+
+Return nvmlDeviceGetHandleByUUIDV(const Uuid* uuid, Device* device) {
+  if (const Return status = CheckVersion(uuid); status != Return::kSuccess) return status;
+  if (uuid->type != kUuidAsText && uuid->type != kUuidAsBytes) return Return::kInvalidArgument;
+  const std::string_view text(uuid->value.begin(), std::ranges::find(uuid->value, '\0'));
+  const auto digits = UuidText(std::span(uuid->value).first<16>());
+  return FindHandle(device, [&](const gpuward_device& d) {
+    return uuid->type == kUuidAsText ? d.uuid == text
+                                     : std::string_view(d.uuid).ends_with(digits.data());
+  });
+}
+
 Return nvmlDeviceGetIndex(Device device, unsigned* index) {
   return WithDevice(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
     const auto entries = call.listing.Entries();
@@ -132,6 +155,33 @@ Return nvmlDeviceGetVbiosVersion(Device device, char* text, unsigned size) {
   return GetText(device, "vbios_version", text, size);
 }
 
+Return nvmlDeviceGetBoardPartNumber(Device device, char* text, unsigned size) {
+  return GetText(device, "board_part_number", text, size);
+}
+
+Return nvmlDeviceGetInforomImageVersion(Device device, char* text, unsigned size) {
+  return GetText(device, "inforom_firmware_version", text, size);
+}
+
+Return nvmlDeviceGetInforomVersion(Device device, unsigned object, char* text, unsigned size) {
+  constexpr std::array kKeys{kInforomOemVersionKey, kInforomEccVersionKey, kInforomPowerVersionKey};
+  return object < kKeys.size() ? GetText(device, kKeys[object], text, size) : Return::kNotSupported;
+}
+
+Return nvmlDeviceGetGspFirmwareVersion(Device device, char* text) {
+  return GetText(device, kGspVersionKey, text, kGspVersionBytes);
+}
+
+Return nvmlDeviceGetBrand(Device device, Brand* brand) {
+  return WithDevice(device, [&](const gpuward_device& d) {
+    if (!IsNvidia(d)) return Return::kNotSupported;
+    const auto* found = std::ranges::find(kBrandNames, std::string_view(gpuward_text(&d, "brand")));
+    return WriteOutput(brand, found == kBrandNames.end()
+                                  ? Brand::kUnknown
+                                  : static_cast<Brand>(found - kBrandNames.begin()));
+  });
+}
+
 Return nvmlDeviceGetCudaComputeCapability(Device device, int* major, int* minor) {
   if (!major || !minor) return Return::kInvalidArgument;
   return WithDevice(device, [&](const gpuward_device& d) {
@@ -148,52 +198,20 @@ Return nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
 
 Return nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
   return WithDevice(device, [&](const gpuward_device& d) {
-    const auto known = PciOf(d);
-    return known ? WriteOutput(pci, *known) : Return::kNotSupported;
+    auto known = PciOf(d);
+    if (!known) return Return::kNotSupported;
+    OutputWriter(d).IfKnown(Property::kPciSubsystemId, &known->pci_subsystem_id);
+    return WriteOutput(pci, *known);
   });
 }
 
-Return nvmlDeviceGetMigMode(Device device, unsigned* current, unsigned* pending) {
-  return WithDevice(device, [&](const gpuward_device& d) {
-    if (!IsNvidia(d)) return Return::kNotSupported;
-    WriteReading(ValueOf(d, Metric::kPartitioningEnabled), pending);
-    return WriteReading(ValueOf(d, Metric::kPartitioningEnabled), current);
-  });
+Return nvmlDeviceGetPciInfo_v2(Device device, PciInfo* pci) {
+  PciInfo whole{};
+  return WriteOldPciInfo(nvmlDeviceGetPciInfo_v3(device, &whole), whole, pci);
 }
 
-Return nvmlDeviceGetMaxMigDeviceCount(Device device, unsigned* count) {
-  return WithDevice(device, [&](const gpuward_device& d) {
-    return WriteOutput(count, HasMigInstances(d) ? static_cast<unsigned>(d.partition_count) : 0);
-  });
-}
-
-Return nvmlDeviceGetMigDeviceHandleByIndex(Device device, unsigned slot, Device* instance) {
-  return WithDevice(device, [&](const gpuward_device& d) {
-    const bool exists =
-        HasMigInstances(d) && slot < d.partition_count && d.partitions[slot]->reachable != 0;
-    return exists ? WriteOutput(instance, HandleOf(*d.partitions[slot])) : Return::kNotFound;
-  });
-}
-
-Return nvmlDeviceIsMigDeviceHandle(Device device, unsigned* is_mig) {
-  return WithDevice(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
-    return WriteOutput(is_mig, IsInstance(d, call) ? 1 : 0);
-  });
-}
-
-Return nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Device instance, Device* device) {
-  return WithMigInstance(
-      instance, [&](const gpuward_device& d) { return WriteOutput(device, HandleOf(*d.parent)); });
-}
-
-Return nvmlDeviceGetGpuInstanceId(Device device, unsigned* id) {
-  return WithMigInstance(device,
-                         [&](const gpuward_device& d) { return WriteOutput(id, d.gpu_instance); });
-}
-
-Return nvmlDeviceGetComputeInstanceId(Device device, unsigned* id) {
-  return WithMigInstance(
-      device, [&](const gpuward_device& d) { return WriteOutput(id, d.compute_instance); });
+Return nvmlDeviceGetPciInfo(Device device, PciInfo* pci) {
+  return nvmlDeviceGetPciInfo_v2(device, pci);
 }
 
 }  // namespace gpuward::nvml

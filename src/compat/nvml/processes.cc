@@ -1,9 +1,6 @@
 // Implements the NVML functions that list processes. If a device is busy and its processes are
 // hidden, they return "no permission", because an empty list would look like a free GPU.
 
-#include <ctime>
-#include <utility>
-
 #include "compat/nvml/front.h"
 
 namespace gpuward::nvml {
@@ -21,13 +18,11 @@ Return FillProcessList(Device device, unsigned* count, Item* items, Wanted wante
   return WithDevice(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
     if (const gpuward_status status = ProcessListStatus(d); status != GPUWARD_OK)
       return ReturnFor(status);
-    const unsigned capacity = std::exchange(*count, 0);
+    OutputList list(count, items);
     for (const gpuward_process* process : ProcessesOn(&d)) {
-      if (process->device->reachable == 0 || !wanted(*process)) continue;
-      if (*count < capacity) items[*count] = describe(*process, call);
-      ++*count;
+      if (process->device->reachable != 0 && wanted(*process)) list.Add(describe(*process, call));
     }
-    return *count <= capacity ? Return::kSuccess : Return::kInsufficientSize;
+    return list.Status();
   });
 }
 
@@ -41,7 +36,13 @@ Return GetProcesses(Device device, unsigned context, unsigned* count, Info* info
         info.used_memory = kNotAvailable;
         if (p.memory_used_bytes >= 0)
           WriteReading({GPUWARD_OK, p.memory_used_bytes, 0}, &info.used_memory);
-        if constexpr (std::is_same_v<Info, ProcessInfo>) {
+        if constexpr (std::is_same_v<Info, ProcessDetail>) {
+          // A process's protected memory is known only if its whole GPU uses none.
+          const double used =
+              library::ReadProperty(*p.device, Property::kProtectedMemoryUsed).value;
+          info.protected_memory = used == 0 ? 0 : kNotAvailable;
+        }
+        if constexpr (!std::is_same_v<Info, ProcessInfoV1>) {
           const bool on_instance = IsNvidia(*p.device) && !call.listing.IsFlat();
           info.gpu_instance = on_instance ? p.device->gpu_instance : kNoInstance;
           info.compute_instance = on_instance ? p.device->compute_instance : kNoInstance;
@@ -50,10 +51,32 @@ Return GetProcesses(Device device, unsigned context, unsigned* count, Info* info
       });
 }
 
-double SecondsOn(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
+unsigned PercentOf(std::optional<double> ratio) {
+  unsigned percent = 0;
+  if (ratio >= 0) WriteReading({GPUWARD_OK, *ratio, 0}, &percent, kPercent);
+  return percent;
+}
+
+/// The agent has one sample of each process, which is new if it was read after `last_seen`.
+template <typename Sample>
+Return GetSamples(Device device, Uint64 last_seen, unsigned* count, Sample* samples) {
+  if (count != nullptr && samples == nullptr) *count = 0;
+  const auto is_new = [&](const gpuward_process& p) {
+    return p.utilization_ratio >= 0 && ReadTimeOf(*p.device) > last_seen;
+  };
+  const Return status = FillProcessList(device, count, samples, is_new,
+                                        [](const gpuward_process& p, const SnapshotForCall&) {
+                                          const fb::Process& stored = library::StoredProcess(p);
+                                          Sample sample{};
+                                          sample.pid = p.pid;
+                                          sample.timestamp = ReadTimeOf(*p.device);
+                                          sample.sm = PercentOf(p.utilization_ratio);
+                                          sample.memory = PercentOf(stored.memory_busy_ratio());
+                                          sample.encoder = PercentOf(stored.encoder_ratio());
+                                          sample.decoder = PercentOf(stored.decoder_ratio());
+                                          return sample;
+                                        });
+  return status == Return::kSuccess && *count == 0 ? Return::kNotFound : status;
 }
 
 }  // namespace
@@ -74,25 +97,19 @@ GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v3, ProcessInfo, GPUWARD_MPS)
 
 Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
                                        Uint64 last_seen) {
-  const double boot = SecondsOn(CLOCK_REALTIME) - SecondsOn(CLOCK_BOOTTIME);
-  // The timestamp is in microseconds. It is rounded to 10 ms so that it is stable from call to
-  // call, because the two clocks are not read at the same instant.
-  const auto stamp = [&](const gpuward_process& p) {
-    Uint64 hundredths = 0;
-    if (p.device->read_at > 0)
-      WriteReading({GPUWARD_OK, boot + p.device->read_at, 0}, &hundredths, 100);
-    return hundredths * 10'000;
-  };
-  if (count && !samples) *count = 0;
-  const Return status = FillProcessList(
-      device, count, samples,
-      [&](const gpuward_process& p) { return p.utilization_ratio >= 0 && stamp(p) > last_seen; },
-      [&](const gpuward_process& p, const SnapshotForCall&) {
-        ProcessSample sample{p.pid, stamp(p), 0, 0, 0, 0};
-        WriteReading({GPUWARD_OK, p.utilization_ratio, 0}, &sample.sm, 100);
-        return sample;
-      });
-  return status == Return::kSuccess && *count == 0 ? Return::kNotFound : status;
+  return GetSamples(device, last_seen, count, samples);
+}
+
+Return nvmlDeviceGetProcessesUtilizationInfo(Device device, ProcessUsageList* list) {
+  if (const Return status = CheckVersion(list); status != Return::kSuccess) return status;
+  return GetSamples(device, list->last_seen, &list->count, list->samples);
+}
+
+Return nvmlDeviceGetRunningProcessDetailList(Device device, ProcessDetailList* list) {
+  constexpr std::array<unsigned, 3> kContextsByMode{GPUWARD_COMPUTE, GPUWARD_GRAPHICS, GPUWARD_MPS};
+  if (const Return status = CheckVersion(list); status != Return::kSuccess) return status;
+  if (list->mode >= kContextsByMode.size()) return Return::kInvalidArgument;
+  return GetProcesses(device, kContextsByMode[list->mode], &list->count, list->processes);
 }
 
 Return nvmlSystemGetProcessName(unsigned pid, char* text, unsigned size) {

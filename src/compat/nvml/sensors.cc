@@ -1,7 +1,5 @@
 // Implements the NVML functions that return readings, converted to NVML's units.
 
-#include <ctime>
-
 #include "compat/nvml/front.h"
 
 namespace gpuward::nvml {
@@ -10,24 +8,6 @@ using namespace compat;
 using enum Metric;
 
 namespace {
-
-constexpr double kPercent = 100;
-constexpr double kMilli = 1e3;
-constexpr double kMega = 1e-6;
-
-struct FieldMapping {
-  Field field;
-  Metric metric;
-  double scale = 1;
-};
-
-constexpr auto kFields = std::to_array<FieldMapping>({
-    {Field::kMemoryTemperature, kMemoryTemperature},
-    {Field::kInstantPower, kInstantPower, kMilli},
-    {Field::kRetiredSingleBit, kRetiredCorrectedPages},
-    {Field::kRetiredDoubleBit, kRetiredUncorrectedPages},
-    {Field::kRetiredPending, kPageRetirementPending},
-});
 
 /// NVML's structs cannot mark one member as missing, so a missing reserved size is reported as 0.
 Return ReadMemory(const gpuward_device& device, MemoryV2& memory) {
@@ -38,25 +18,15 @@ Return ReadMemory(const gpuward_device& device, MemoryV2& memory) {
   return status;
 }
 
-/// Implements an NVML function whose argument `choice` selects one of `metrics`.
-template <typename Choice, typename Number, std::size_t kCount>
-Return GetSelectedMetric(Device device, Choice choice, const std::array<Metric, kCount>& metrics,
-                         Number* out, double scale = 1) {
-  const auto position = static_cast<std::size_t>(choice);
-  return position < kCount ? GetMetric(device, metrics[position], out, scale)
-                           : Return::kNotSupported;
-}
-
 Return GetCodecUtilization(Device device, Metric metric, unsigned* percent, unsigned* period) {
-  const Return status = GetMetric(device, metric, percent, kPercent);
+  const Return status = GetNumber(device, metric, percent, kPercent);
   return status == Return::kSuccess ? WriteOutput(period, 0) : status;
 }
 
 }  // namespace
 
 Return nvmlDeviceGetMemoryInfo_v2(Device device, MemoryV2* out) {
-  if (!out) return Return::kInvalidArgument;
-  if (out->version != VersionWord<MemoryV2>(2)) return Return::kArgumentVersionMismatch;
+  if (const Return status = CheckVersion(out, 2); status != Return::kSuccess) return status;
   return WithDevice(device, [&](const gpuward_device& d) {
     MemoryV2 memory{out->version, 0, 0, 0, 0};
     const Return status = ReadMemory(d, memory);
@@ -99,27 +69,49 @@ Return nvmlDeviceGetDecoderUtilization(Device device, unsigned* percent, unsigne
   return GetCodecUtilization(device, kDecoderUtilization, percent, period);
 }
 
+Return nvmlDeviceGetJpgUtilization(Device device, unsigned* percent, unsigned* period) {
+  return GetCodecUtilization(device, kJpegUtilization, percent, period);
+}
+
+Return nvmlDeviceGetOfaUtilization(Device device, unsigned* percent, unsigned* period) {
+  return GetCodecUtilization(device, kOpticalFlowUtilization, percent, period);
+}
+
+Return nvmlDeviceGetEncoderStats(Device device, unsigned* sessions, unsigned* frame_rate,
+                                 unsigned* latency) {
+  return WithDevice(device, [&](const gpuward_device& d) {
+    return OutputWriter(d)
+        .Require(kEncoderSessions, sessions)
+        .Require(kEncoderFrameRate, frame_rate)
+        .Require(kEncoderLatency, latency, kMicro)
+        .Status();
+  });
+}
+
 Return nvmlDeviceGetTemperature(Device device, Sensor sensor, unsigned* celsius) {
-  return GetSelectedMetric(device, sensor, std::array{kTemperature}, celsius);
+  return GetSelectedNumber(device, sensor, {kTemperature}, celsius);
 }
 
 Return nvmlDeviceGetTemperatureV(Device device, Temperature* reading) {
-  if (!reading) return Return::kInvalidArgument;
-  return GetSelectedMetric(device, reading->sensor, std::array{kTemperature},
-                           &reading->temperature);
+  if (const Return status = CheckVersion(reading); status != Return::kSuccess) return status;
+  return GetSelectedNumber(device, reading->sensor, {kTemperature}, &reading->temperature);
 }
 
 Return nvmlDeviceGetTemperatureThreshold(Device device, Threshold threshold, unsigned* celsius) {
-  return GetSelectedMetric(device, threshold,
-                           std::array{kShutdownTemperature, kSlowdownTemperature}, celsius);
+  return GetSelectedNumber(
+      device, threshold,
+      {kShutdownTemperature, kSlowdownTemperature, Property::kMaxMemoryTemperature,
+       Property::kMaxOperatingTemperature, Property::kMinTargetTemperature,
+       Property::kTargetTemperature, Property::kMaxTargetTemperature},
+      celsius);
 }
 
 Return nvmlDeviceGetPowerUsage(Device device, unsigned* power) {
-  return GetMetric(device, kPower, power, kMilli);
+  return GetNumber(device, kPower, power, kMilli);
 }
 
 Return nvmlDeviceGetEnforcedPowerLimit(Device device, unsigned* limit) {
-  return GetMetric(device, kPowerLimit, limit, kMilli);
+  return GetNumber(device, kPowerLimit, limit, kMilli);
 }
 
 Return nvmlDeviceGetPowerManagementLimit(Device device, unsigned* limit) {
@@ -130,43 +122,26 @@ Return nvmlDeviceGetPowerManagementLimit(Device device, unsigned* limit) {
 }
 
 Return nvmlDeviceGetPowerManagementDefaultLimit(Device device, unsigned* limit) {
-  return GetMetric(device, kDefaultPowerLimit, limit, kMilli);
+  return GetNumber(device, kDefaultPowerLimit, limit, kMilli);
 }
 
 Return nvmlDeviceGetPowerManagementLimitConstraints(Device device, unsigned* min, unsigned* max) {
-  const Return status = GetMetric(device, kMinPowerLimit, min, kMilli);
-  return status == Return::kSuccess ? GetMetric(device, kMaxPowerLimit, max, kMilli) : status;
+  return GetNumbers(device, kMinPowerLimit, min, kMaxPowerLimit, max, kMilli);
+}
+
+// A GPU manages its power if it has a power limit.
+Return nvmlDeviceGetPowerManagementMode(Device device, Enabled* mode) {
+  unsigned limit = 0;
+  const Return status = GetNumber(device, kPowerLimit, &limit);
+  return status == Return::kSuccess ? WriteOutput(mode, Enabled::kYes) : status;
 }
 
 Return nvmlDeviceGetTotalEnergyConsumption(Device device, Uint64* energy) {
-  return GetMetric(device, kEnergy, energy, kMilli);
-}
-
-Return nvmlDeviceGetClockInfo(Device device, Clock clock, unsigned* rate) {
-  return GetSelectedMetric(
-      device, clock, std::array{kCoreClock, kCoreClock, kMemoryClock, kVideoClock}, rate, kMega);
-}
-
-Return nvmlDeviceGetMaxClockInfo(Device device, Clock clock, unsigned* rate) {
-  return GetSelectedMetric(device, clock, std::array{kMaxCoreClock, kMaxCoreClock, kMaxMemoryClock},
-                           rate, kMega);
-}
-
-Return nvmlDeviceGetPerformanceState(Device device, PerformanceState* state) {
-  return GetMetric(device, kPerformanceState, state);
-}
-
-Return nvmlDeviceGetCurrentClocksEventReasons(Device device, Uint64* mask) {
-  return WithDevice(device,
-                    [&](const gpuward_device& d) { return WriteReading(ClockEventsOf(d), mask); });
-}
-
-Return nvmlDeviceGetCurrentClocksThrottleReasons(Device device, Uint64* mask) {
-  return nvmlDeviceGetCurrentClocksEventReasons(device, mask);
+  return GetNumber(device, kEnergy, energy, kMilli);
 }
 
 Return nvmlDeviceGetFanSpeed(Device device, unsigned* percent) {
-  return GetMetric(device, kFanSpeed, percent, kPercent);
+  return GetNumber(device, kFanSpeed, percent, kPercent);
 }
 
 // The agent reports one fan speed for each GPU, which is the speed of its fastest fan.
@@ -177,7 +152,12 @@ Return nvmlDeviceGetNumFans(Device device, unsigned* count) {
 }
 
 Return nvmlDeviceGetFanSpeed_v2(Device device, unsigned fan, unsigned* percent) {
-  return GetSelectedMetric(device, fan, std::array{kFanSpeed}, percent, kPercent);
+  return GetSelectedNumber(device, fan, {kFanSpeed}, percent, kPercent);
+}
+
+Return nvmlDeviceGetFanSpeedRPM(Device device, FanRate* rate) {
+  if (const Return status = CheckVersion(rate); status != Return::kSuccess) return status;
+  return GetSelectedNumber(device, rate->fan, {kFanRpm}, &rate->rpm);
 }
 
 Return nvmlDeviceGetComputeMode(Device device, ComputeMode* mode) {
@@ -191,67 +171,84 @@ Return nvmlDeviceGetComputeMode(Device device, ComputeMode* mode) {
 }
 
 Return nvmlDeviceGetPersistenceMode(Device device, Enabled* mode) {
-  return GetMetric(device, kPersistenceEnabled, mode);
+  return GetNumber(device, kPersistenceEnabled, mode);
 }
 
 Return nvmlDeviceGetDisplayActive(Device device, Enabled* active) {
-  return GetMetric(device, kDisplayActive, active);
-}
-
-Return nvmlDeviceGetEccMode(Device device, Enabled* current, Enabled* pending) {
-  GetMetric(device, kEccEnabled, pending);
-  return GetMetric(device, kEccEnabled, current);
-}
-
-Return nvmlDeviceGetTotalEccErrors(Device device, EccError error, EccCounter counter,
-                                   Uint64* count) {
-  if (error > EccError::kUncorrected) return Return::kInvalidArgument;
-  return GetSelectedMetric(device, counter,
-                           error == EccError::kCorrected
-                               ? std::array{kEccCorrectedVolatile, kEccCorrectedAggregate}
-                               : std::array{kEccUncorrectedVolatile, kEccUncorrectedAggregate},
-                           count);
+  return GetNumber(device, kDisplayActive, active);
 }
 
 Return nvmlDeviceGetCurrPcieLinkGeneration(Device device, unsigned* generation) {
-  return GetMetric(device, kPcieGeneration, generation);
+  return GetNumber(device, kPcieGeneration, generation);
 }
 
 Return nvmlDeviceGetMaxPcieLinkGeneration(Device device, unsigned* generation) {
-  return GetMetric(device, kPcieMaxGeneration, generation);
+  return GetNumber(device, kPcieMaxGeneration, generation);
 }
 
 Return nvmlDeviceGetCurrPcieLinkWidth(Device device, unsigned* lanes) {
-  return GetMetric(device, kPcieLanes, lanes);
+  return GetNumber(device, kPcieLanes, lanes);
 }
 
 Return nvmlDeviceGetMaxPcieLinkWidth(Device device, unsigned* lanes) {
-  return GetMetric(device, kPcieMaxLanes, lanes);
+  return GetNumber(device, kPcieMaxLanes, lanes);
+}
+
+// NVML numbers the speeds as PCIe numbers its generations.
+Return nvmlDeviceGetPcieLinkMaxSpeed(Device device, unsigned* speed) {
+  return GetNumber(device, kPcieMaxGeneration, speed);
+}
+
+Return nvmlDeviceGetPcieSpeed(Device device, unsigned* megabits) {
+  constexpr std::array kByGeneration{2500U, 5000U, 8000U, 16000U, 32000U, 64000U};
+  unsigned generation = 0;
+  const Return status = GetNumber(device, kPcieGeneration, &generation);
+  if (status != Return::kSuccess) return status;
+  return generation - 1 < kByGeneration.size()
+             ? WriteOutput(megabits, kByGeneration[generation - 1])
+             : Return::kNotSupported;
+}
+
+Return nvmlDeviceGetBusType(Device device, unsigned* type) {
+  unsigned generation = 0;
+  const Return status = GetNumber(device, kPcieMaxGeneration, &generation);
+  return status == Return::kSuccess ? WriteOutput(type, kPcieBus) : status;
 }
 
 Return nvmlDeviceGetPcieReplayCounter(Device device, unsigned* count) {
-  return GetMetric(device, kPcieReplays, count);
+  return GetNumber(device, kPcieReplays, count);
 }
 
 Return nvmlDeviceGetPcieThroughput(Device device, PcieCounter counter, unsigned* kibibytes) {
-  return GetSelectedMetric(device, counter, std::array{kPcieTx, kPcieRx}, kibibytes, 1.0 / 1024);
+  return GetSelectedNumber(device, counter, {kPcieTx, kPcieRx}, kibibytes, kKibi);
 }
 
-Return nvmlDeviceGetFieldValues(Device device, int count, FieldValue* fields) {
-  if (!fields || count < 0) return Return::kInvalidArgument;
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
+// The agent keeps no buffer of samples, so there is at most one new sample: the latest reading.
+Return nvmlDeviceGetSamples(Device device, SampleKind kind, Uint64 last_seen, ValueType* type,
+                            unsigned* count, TimedValue* samples) {
+  static constexpr auto kByKind = std::to_array<std::pair<Metric, double>>({
+      {kPower, kMilli},
+      {kUtilization, kPercent},
+      {kMemoryBusy, kPercent},
+      {kEncoderUtilization, kPercent},
+      {kDecoderUtilization, kPercent},
+      {kCoreClock, kMega},
+      {kMemoryClock, kMega},
+      {kModulePower, kMilli},
+      {kJpegUtilization, kPercent},
+      {kOpticalFlowUtilization, kPercent},
+  });
+  if (!type || !count || (samples != nullptr && *count == 0)) return Return::kInvalidArgument;
+  if (std::to_underlying(kind) >= kByKind.size()) return Return::kNotSupported;
   return WithDevice(device, [&](const gpuward_device& d) {
-    for (FieldValue& field : std::span(fields, count)) {
-      field = {field.field, field.scope, 0, 0, ValueType::kUnsignedInt, Return::kNotSupported, {}};
-      const auto* known = std::ranges::find(kFields, field.field, &FieldMapping::field);
-      if (known == kFields.end()) continue;
-      const gpuward_reading reading = ValueOf(d, known->metric);
-      field.status = WriteReading(reading, &field.value.u32, known->scale);
-      if (field.status != Return::kSuccess) continue;
-      field.timestamp = now.tv_sec * 1'000'000 + now.tv_nsec / 1000 -
-                        static_cast<long long>(reading.age_seconds * 1e6);
-    }
+    const auto [metric, scale] = kByKind[std::to_underlying(kind)];
+    TimedValue sample{ReadTimeOf(d), {}};
+    const Return status = WriteReading(ValueOf(d, metric), &sample.value.u32, scale);
+    if (status != Return::kSuccess) return status;
+    if (sample.timestamp <= last_seen) return Return::kNotFound;
+    *type = ValueType::kUnsignedInt;
+    *count = 1;
+    if (samples) *samples = sample;
     return Return::kSuccess;
   });
 }

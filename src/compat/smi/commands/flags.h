@@ -1,0 +1,42 @@
+// Parses the flags of a subcommand, as its table of `FlagSpec`s describes them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace gpuward::compat::smi {
+
+struct FlagSpec {
+  enum Kind { kSwitch, kValue, kRefused };
+
+  std::string_view names;  ///< Separated by commas. `Flags` knows the flag by its first name.
+  Kind kind = kSwitch;
+  std::string_view instead = {};  ///< The gpuward command to use in place of a refused flag.
+};
+
+/// The flags of one command line. If a flag is given twice, its last value counts.
+class Flags {
+ public:
+  /// Accepts -h and -i, and the flags of `specs`. A value follows `=`, or is the next argument.
+  static Result<Flags> Parse(std::string_view subcommand, std::span<const FlagSpec> specs,
+                             std::span<char* const> arguments);
+
+  bool Has(std::string_view flag) const { return Value(flag).has_value(); }
+  std::optional<std::string_view> Value(std::string_view flag) const;
+
+  /// Returns the entries of a value that is separated by commas.
+  std::vector<std::string> List(std::string_view flag) const;
+
+  /// Returns nothing if the flag is absent, and an error unless its value is at least `least`.
+  Result<std::optional<unsigned>> Number(std::string_view flag, unsigned least) const;
+
+ private:
+  std::vector<std::pair<std::string_view, std::string_view>> values_;
+};
+
+}  // namespace gpuward::compat::smi
