@@ -53,6 +53,31 @@ std::vector<std::string_view> WithSections(std::vector<std::string_view> keys) {
   return keys;
 }
 
+Result<std::string> ReadAmdPrefix(const DocumentValue& value) {
+  // An entry under `nodes` may take the prefix away again.
+  if (value.children.empty() && value.text.empty()) return std::string();
+  const std::string prefix = TRY(value.Text());
+  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  if (!std::ranges::all_of(prefix, in_name) || std::isdigit(prefix.front()) != 0) {
+    return value.Reject("a metric's name cannot start with " + Quoted(prefix),
+                        "use letters, digits and underscores, with no digit first, such as amd_");
+  }
+  if (prefix.starts_with("gpuward_")) {
+    return value.Reject("names that start with gpuward_ are gpuward's own metrics",
+                        "use the MetricsFieldPrefix of AMD's exporter, such as amd_");
+  }
+  return prefix;
+}
+
+Result<> ApplyMetrics(const DocumentValue& metrics, NodePolicy& policy) {
+  TRY(metrics.AllowOnly({"dialects", "amd_prefix"}));
+  if (const DocumentValue* list = metrics.Find("dialects"))
+    policy.dialects = TRY(ReadWords<Dialect>(*list));
+  if (const DocumentValue* prefix = metrics.Find("amd_prefix"))
+    policy.amd_prefix = TRY(ReadAmdPrefix(*prefix));
+  return {};
+}
+
 Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
   TRY(ApplyFilters(section, policy));
   TRY(ApplyScheduler(section, policy));
@@ -65,11 +90,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
       }
     }
   }
-  if (const DocumentValue* metrics = section.Find("metrics")) {
-    TRY(metrics->AllowOnly({"dialects"}));
-    for (const DocumentValue& list : metrics->children)
-      policy.dialects = TRY(ReadWords<Dialect>(list));
-  }
+  if (const DocumentValue* metrics = section.Find("metrics")) TRY(ApplyMetrics(*metrics, policy));
   if (const DocumentValue* kube = section.Find("kube")) TRY(ApplyKube(*kube, policy.kube));
   if (const DocumentValue* health = section.Find("health"))
     TRY(ApplyHealth(*health, policy.health));
@@ -152,6 +173,7 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                      {"exclude", "devices"},
                                      {"disable", "collect"},
                                      {"dialects", "metrics"},
+                                     {"amd_prefix", "metrics"},
                                      {"thresholds", "health"},
                                      {"settings", "control"},
                                      {"resources", "kube"},

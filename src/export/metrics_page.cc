@@ -4,9 +4,11 @@
 
 #include "base/text/strings.h"
 #include "base/time/clock.h"
+#include "export/amd_dialect.h"
 #include "export/dcgm_dialect.h"
 #include "export/owners.h"
 #include "export/prometheus_text.h"
+#include "export/xpum2_dialect.h"
 #include "export/xpum_dialect.h"
 #include "net/http/gzip.h"
 
@@ -43,8 +45,7 @@ std::string_view ContentTypeOf(TextFormat format, std::string_view accept) {
 
 }  // namespace
 
-net::HttpResponse MetricsPage::Answer(const net::HttpRequest& request,
-                                      std::span<const DcgmCounter> dcgm, bool xpum) {
+net::HttpResponse MetricsPage::Answer(const net::HttpRequest& request, const Dialects& dialects) {
   const TextFormat format = PreferredFormat(request.accept);
   const bool gzip = net::AcceptsGzip(request.accept_encoding);
 
@@ -54,8 +55,10 @@ net::HttpResponse MetricsPage::Answer(const net::HttpRequest& request,
     WriteNative(out, *node_, status_, SinceBoot());
     WriteOwners(out, *node_);
     WriteJobDiagnoses(out, jobs_);
-    WriteDcgm(out, *node_, dcgm);
-    if (xpum) WriteXpum(out, *node_);
+    WriteDcgm(out, *node_, dialects.dcgm);
+    if (dialects.xpum) WriteXpum(out, *node_);
+    if (dialects.xpum2) WriteXpum2(out, *node_);
+    if (dialects.amd) WriteAmd(out, *node_, dialects.amd_prefix);
     rendering.plain = std::make_shared<std::string>(std::move(out).Finish());
   }
   if (gzip && !rendering.gzipped) {

@@ -12,6 +12,15 @@
 
 namespace gpuward::exporter {
 
+/// The other exporters whose metric names are served in addition to gpuward's own.
+struct Dialects {
+  std::span<const DcgmCounter> dcgm = {};  ///< The counters to serve under dcgm-exporter's names.
+  bool xpum = false;
+  bool xpum2 = false;
+  bool amd = false;
+  std::string_view amd_prefix = {};
+};
+
 /// Each format is rendered and compressed on its first request. Later requests get the same bytes.
 class MetricsPage {
  public:
@@ -19,10 +28,8 @@ class MetricsPage {
               std::vector<LiveDiagnoses> jobs = {})
       : node_(std::move(node)), status_(std::move(status)), jobs_(std::move(jobs)) {}
 
-  /// Returns gpuward's own metrics. `dcgm` adds those counters under dcgm-exporter's names, and
-  /// `xpum` adds the metrics of Intel's XPU Manager. Both must be the same in every call.
-  net::HttpResponse Answer(const net::HttpRequest& request, std::span<const DcgmCounter> dcgm,
-                           bool xpum = false);
+  /// `dialects` must be the same in every call.
+  net::HttpResponse Answer(const net::HttpRequest& request, const Dialects& dialects);
 
  private:
   struct Rendering {

@@ -26,7 +26,7 @@ MetricsPage PageOf(const Gpu& gpu) {
 }
 
 std::string Body(const Gpu& gpu, const net::HttpRequest& request) {
-  return *PageOf(gpu).Answer(request, DefaultDcgmCounters()).body;
+  return *PageOf(gpu).Answer(request, {.dcgm = DefaultDcgmCounters()}).body;
 }
 
 TEST(MetricsPage, IsRenderedOnceAndThenServedAsTheSameBytes) {
@@ -89,6 +89,33 @@ TEST(MetricsPage, ComputeInstancesDoNotCountTheirSharedMemoryTwice) {
   EXPECT_THAT(body, HasSubstr("gpuward_partition_running_processes" + labels + "b"));
   EXPECT_THAT(body, HasSubstr(R"(GPU_I_PROFILE="2g.20gb",GPU_I_ID="3")"));
   EXPECT_EQ(body.find("DCGM_FI_DEV_FB_USED{"), body.rfind("DCGM_FI_DEV_FB_USED{"));
+}
+
+std::string AmdBody(Gpu gpu) {
+  gpu.vendor = Vendor::kAmd;
+  return *PageOf(gpu).Answer(kText, {.amd = true}).body;
+}
+
+TEST(MetricsPage, AmdsTotalOfErrorsIsMissingIfOneBlockCannotBeRead) {
+  Gpu gpu = HealthyGpu();
+  gpu.sample.readings[Metric::kEccCorrectedVolatile] = 3;
+  EXPECT_THAT(AmdBody(gpu), testing::ContainsRegex("\ngpu_ecc_correct_total[^\n]* 3\n"));
+  gpu.sample.readings[Metric::kComputeCorrected] = Absent(Missing::kError);
+  EXPECT_THAT(AmdBody(gpu), Not(HasSubstr("gpu_ecc_correct_total")));
+}
+
+TEST(MetricsPage, AnAmdGpuThatHasDisappearedIsUnhealthyAndHasNoId) {
+  const std::string body = AmdBody({.identity = {"GPU-1"}, .health = Health::kLost});
+  EXPECT_THAT(body, testing::ContainsRegex("\ngpu_health.gpu_uuid=[^\n]* 0\n"));
+  EXPECT_THAT(body, HasSubstr("gpu_nodes_total{hostname=\"n\"} 0\n"));
+}
+
+TEST(MetricsPage, XpuManager2sFirmwareVersionsAreEncodedAsInAUrl) {
+  Gpu gpu = HealthyGpu();
+  gpu.vendor = Vendor::kIntel;
+  gpu.sample.attributes = {{"amc_firmware_version", "6.8"}, {"gfx_firmware_version", "a b,c:1"}};
+  EXPECT_THAT(*PageOf(gpu).Answer(kText, {.xpum2 = true}).body,
+              HasSubstr(R"(hw_firmware_version="0:amc::6.8,1:gfx::a+b%2Cc%3A1")"));
 }
 
 TEST(LabelSet, AnyBytesStayOneValue) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <map>
 
 #include <fmt/core.h>
 
+#include "export/dialect_parts.h"
 #include "export/owners.h"
 #include "model/catalogue/catalogue.h"
 #include "model/topology.h"
@@ -32,8 +32,6 @@ std::string_view AggregationOf(const MetricInfo& metric) {
   return metric.kind == MetricKind::kCounter && UnitOf(metric).empty() ? "sum" : "";
 }
 
-int TileCount(const Gpu& gpu) { return std::max(static_cast<int>(gpu.sample.tiles.size()), 1); }
-
 class XpumWriter {
  public:
   XpumWriter(MetricSink& out, const Node& node) : out_(out) {
@@ -48,28 +46,21 @@ class XpumWriter {
       labels.Add("pci_bdf", gpu.identity.pci_address)
           .Add("dev_file", DeviceFile(gpu))
           .Add("node", node.name);
-      if (!node.simulation.empty()) labels.Add("simulated", "true");
+      MarkIfSimulated(labels, node);
       gpus_.push_back({gpu, labels});
       AddPods(gpu, labels);
     }
   }
 
   void WriteCatalogue() {
-    std::map<std::string_view, std::vector<const MetricInfo*>> families;
-    for (const MetricInfo& metric : Catalogue()) {
-      if (!metric.xpum.name.empty()) families[metric.xpum.name].push_back(&metric);
-    }
+    std::vector<CatalogueFamily> families =
+        FamiliesNamedBy([](const MetricInfo& metric) { return metric.xpum.name; });
     // gpuward takes one sample in each round, so that sample is also the round's maximum.
-    families["xpum_max_temperature_celsius"] = families["xpum_temperature_celsius"];
-    for (const auto& [name, members] : families) {
-      std::string help = "As gpuward's";
-      for (const MetricInfo* metric : members)
-        help += fmt::format("{} {}", metric == members.front() ? "" : ",", metric->key);
-      out_.StartFamily({std::string(name),
-                        members.front()->kind == MetricKind::kCounter ? MetricType::kCounter
-                                                                      : MetricType::kGauge,
-                        help + "."});
-      for (const MetricInfo* metric : members) {
+    families.push_back({"xpum_max_temperature_celsius",
+                        {&InfoOf(Metric::kTemperature), &InfoOf(Metric::kMemoryTemperature)}});
+    for (const CatalogueFamily& family : families) {
+      out_.StartFamily({std::string(family.name), family.Type(), family.Help()});
+      for (const MetricInfo* metric : family.members) {
         const XpumName& xpum = metric->xpum;
         WriteReadings(xpum, AggregationOf(*metric), [&](const Readings& readings) {
           const Reading& reading = readings[metric->id];
@@ -79,11 +70,7 @@ class XpumWriter {
     }
     out_.StartFamily(
         {"xpum_memory_ratio", MetricType::kGauge, "Share of the memory that is allocated."});
-    WriteReadings({}, "avg", [](const Readings& readings) -> Reading {
-      const Reading& used = readings[Metric::kMemoryUsed];
-      const double total = readings[Metric::kMemoryTotal].value_or(0);
-      return used && total > 0 ? *used / total : Absent(Missing::kNotSupported);
-    });
+    WriteReadings({}, "avg", MemoryRatio);
   }
 
   void WriteEngines() {
@@ -195,8 +182,8 @@ class XpumWriter {
   void WriteReadings(const XpumName& name, std::string_view aggregation,
                      const std::function<Reading(const Readings&)>& read) {
     const auto write = [&](LabelSet labels, const Reading& reading, std::string_view source) {
-      if (!name.location.empty()) labels.Add("location", name.location);
-      if (!name.type.empty()) labels.Add("type", name.type);
+      AddIfKnown(labels, "location", name.location);
+      AddIfKnown(labels, "type", name.type);
       if (reading) out_.AddSample(labels.Add("src", source), *reading);
       return reading.has_value();
     };

@@ -169,6 +169,23 @@ def test_explain_says_how_a_metric_is_measured_and_why_it_is_missing_here(node):
     assert "gpuward_sm_active_ratio" in cores
 
 
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("hw_temperature_celsius", ["temperature_celsius", "memory_temperature_celsius"]),
+        ("gpu_used_vram", ["memory_used_bytes"]),
+        ("AMD_GPU_CLOCK", ["core_clock_hertz", "memory_clock_hertz"]),
+        ("hw.gpu.memory.limit", ["memory_total_bytes"]),
+        ("amd_gpu_health", []),
+        ("hw_status", []),
+    ],
+)
+def test_explain_knows_the_names_of_other_systems(node, name, keys):
+    explained = node.json("--simulate", "radeon", "explain", name)
+    assert [metric["key"] for metric in explained["metrics"]] == keys
+    assert bool(explained["note"]) == (not keys)
+
+
 def test_the_reference_page_is_what_the_catalogue_gives(node):
     assert node.run("explain", "--markdown").stdout == (ROOT / "docs/metrics.md").read_text()
 

@@ -147,6 +147,11 @@ COMMANDS = {
         "GPUWARD_DATABASE=": NotRun("it needs PostgreSQL, as in test_replicas.py"),
         "gpuward join --server a.": NotRun("it needs those replicas"),
     },
+    "docs/from-amd-exporter.md": {
+        "gpuward agent": Ends("serving http"),
+        "curl": Ends("^amd_gpu_health"),
+        "gpuward explain": Ends("core_clock_hertz[\\s\\S]*memory_clock_hertz"),
+    },
     "docs/from-dcgm.md": {
         "gpuward agent": GoesOn("serving http", needed=True),
         "gpuward compat": Ends("RTX 4080"),
@@ -360,11 +365,14 @@ def for_web(terminal, fleet):
     terminal.node.run("job", "start", "4711")
 
 
-def for_xpu_manager(terminal, _):
-    """The harness's GPUWARD_LISTEN beats the file's port."""
-    terminal.node.env["GPUWARD_SIMULATE"] = "arc-xe"
-    terminal.node.config.write_text(dict(blocks("docs/from-xpu-manager.md"))["yaml"])
-    terminal.instead["127.0.0.1:29999"] = terminal.agent_address
+def for_exporter(page, scenario, port):
+    def prepare(terminal, _):
+        """The harness's GPUWARD_LISTEN beats the file's port."""
+        terminal.node.env["GPUWARD_SIMULATE"] = scenario
+        terminal.node.config.write_text(dict(blocks(page))["yaml"])
+        terminal.instead[f"127.0.0.1:{port}"] = terminal.agent_address
+
+    return prepare
 
 
 # The setup that each page assumes. A page that is not listed gets a running agent.
@@ -380,9 +388,10 @@ SCENES = {
     "docs/dcgmi.md": for_dcgmi,
     "docs/diag.md": for_diag,
     "docs/fleet.md": for_fleet,
+    "docs/from-amd-exporter.md": for_exporter("docs/from-amd-exporter.md", "radeon", 5000),
     "docs/from-dcgm.md": for_dcgm,
     "docs/from-torque.md": for_torque,
-    "docs/from-xpu-manager.md": for_xpu_manager,
+    "docs/from-xpu-manager.md": for_exporter("docs/from-xpu-manager.md", "arc-xe", 29999),
     "docs/health.md": for_health,
     "docs/kubernetes.md": with_no_agent,
     "docs/prometheus.md": with_no_agent,

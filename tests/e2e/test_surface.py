@@ -151,7 +151,7 @@ def check_once_seen(name, look):
 def busy(fleet, node, kubelet):
     """Gives a server, whose node has all vendors, MIG, a job, a pod, faults and a change."""
     server = fleet.add_server()
-    node.config.write_text("metrics: {dialects: [dcgm, xpum]}")
+    node.config.write_text("metrics: {dialects: [dcgm, xpum, xpum2, amd]}")
     node.gateway = "127.0.0.1"
     node.start_ready("mixed", interval="500ms")
     fleet.join(node)
@@ -207,7 +207,8 @@ def test_the_catalogues_ids_kinds_and_names(node):
     for metric in node.json("explain")["metrics"]:
         counter = metric["kind"] == "counter"
         assert metric["prometheus"] == f"gpuward_{metric['key']}" + "_total" * counter
-        names = filter(None, [metric[key] for key in ("kind", "collector", "dcgm", "xpum")])
+        columns = ("kind", "collector", "dcgm", "xpum", "xpum2", "amd", "otel")
+        names = filter(None, [metric[key] for key in columns])
         facts |= facts_of(metric["key"], [metric["id"], *names])
     Pins("catalogue").check(facts)
 

@@ -32,7 +32,7 @@ listen: "[::1]:9490"
 interval: 2s
 devices: {include: ["nvidia:*", 3], exclude: [0, GPU-21111111]}
 collect: {disable: [processes]}
-metrics: {dialects: [dcgm, xpum]}
+metrics: {dialects: [dcgm, xpum, xpum2, amd], amd_prefix: amd_}
 privacy: own
 history: {max_size: 8MiB}
 nodes:

@@ -9,10 +9,12 @@
 #include "api/health_documents.h"
 #include "api/usage_documents.h"
 #include "base/text/strings.h"
+#include "export/amd_dialect.h"
 #include "export/dcgm_dialect.h"
 #include "export/native.h"
 #include "export/owners.h"
 #include "export/prometheus_text.h"
+#include "export/xpum2_dialect.h"
 #include "export/xpum_dialect.h"
 #include "gpuward/gpuward.hpp"
 #include "library/snapshot_view.h"
@@ -70,6 +72,8 @@ bool NodeDocuments(std::string_view input) {
   exporter::WriteOwners(page, *node);
   exporter::WriteDcgm(page, *node, DefaultDcgmCounters());
   exporter::WriteXpum(page, *node);
+  exporter::WriteXpum2(page, *node);
+  exporter::WriteAmd(page, *node, "amd_");
   REQUIRE(IsExposition(std::move(page).Finish()));
   return true;
 }

@@ -8,6 +8,8 @@ imagePullSecrets: []
 # This is gpuward's config file. The pods reload it, so a change does not restart them.
 config:
   version: 1
+  # Add amd for the names of AMD's exporter, with `amd_prefix: amd_` if yours have that prefix, and
+  # xpum2 for those of XPU Manager 2.
   metrics: {dialects: [dcgm, xpum]}
   kube: {}
 

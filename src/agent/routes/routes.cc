@@ -38,8 +38,13 @@ bool HostIsForeign(const HttpRequest& request, const config::Config& config) {
 
 Result<HttpResponse> Metrics(const AgentRequest& request) {
   const config::Config& config = request.context.config;
-  return request.context.metrics.Answer(request.http, config.dcgm_counters,
-                                        config.policy.Serves(config::Dialect::kXpum));
+  const std::string amd_prefix = config.policy.amd_prefix.value_or("");
+  return request.context.metrics.Answer(request.http,
+                                        {.dcgm = config.dcgm_counters,
+                                         .xpum = config.policy.Serves(config::Dialect::kXpum),
+                                         .xpum2 = config.policy.Serves(config::Dialect::kXpum2),
+                                         .amd = config.policy.Serves(config::Dialect::kAmd),
+                                         .amd_prefix = amd_prefix});
 }
 
 Result<HttpResponse> Gpus(const AgentRequest& request) {

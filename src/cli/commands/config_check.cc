@@ -146,6 +146,7 @@ Result<ExitStatus> CheckConfig(const CommonOptions& common) {
       setting("scheduler", config.policy.scheduler ? EnumName(*config.policy.scheduler) : "");
       setting("repair_automatic", EnumName(config.policy.repair.automatic));
       setting("idle_enforce", EnumName(config.policy.idle.enforce));
+      setting("amd_prefix", config.policy.amd_prefix.value_or(""));
       setting("control_group", config.policy.control.group);
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);

@@ -10,6 +10,7 @@
 #include "cli/render/units.h"
 #include "cli/source/gpu_selection.h"
 #include "model/catalogue/dcgm.h"
+#include "model/catalogue/dialect_names.h"
 
 namespace gpuward::cli {
 namespace {
@@ -26,6 +27,7 @@ bool AsksForCores(std::string_view topic) {
 /// any other topic.
 std::string_view NoteOnTopic(std::string_view topic) {
   if (const DcgmField* field = FindDcgmField(topic); field && !field->metric) return field->meaning;
+  if (const DerivedName* derived = FindDerivedName(topic)) return derived->meaning;
   if (topic.starts_with("gpuward_gpu_"))
     topic.remove_prefix(std::string_view("gpuward_gpu_").size());
   if (const auto collector = ParseEnum<Collector>(topic)) return NoteOnCollector(*collector);
@@ -84,8 +86,9 @@ std::string WhyMissing(const Gpu& gpu, const MetricInfo& metric, Missing reason)
 }
 
 Result<std::vector<const MetricInfo*>> MetricsAbout(const std::string& topic) {
+  std::vector<const MetricInfo*> found = MetricsWithDialectName(topic);
+  if (!found.empty()) return found;
   if (const MetricInfo* metric = FindMetric(topic)) return std::vector{metric};
-  std::vector<const MetricInfo*> found;
   std::vector<std::string_view> keys;
   const auto collector = ParseEnum<Collector>(topic);
   for (const MetricInfo& metric : Catalogue()) {
@@ -137,6 +140,8 @@ std::string Json(const Node& node, std::span<const MetricInfo* const> metrics,
       json.Field("prometheus", PrometheusName(*metric));
       json.Key("dcgm").TextOrNull(metric->dcgm.name);
       json.Key("xpum").TextOrNull(metric->xpum.name);
+      for (const NameColumn& column : kNameColumns)
+        json.Key(column.key).TextOrNull((metric->*column.member).name);
       json.Key("gpus").Objects(node.gpus, [&](const Gpu& gpu) { WriteOnGpu(json, gpu, *metric); });
     });
   });
@@ -159,6 +164,10 @@ std::string Detail(const Node& node, const MetricInfo& metric, const Terminal& t
   text += line("Prometheus", fmt::format("{} ({})", PrometheusName(metric), EnumName(metric.kind)));
   if (!metric.dcgm.name.empty()) text += line("DCGM", metric.dcgm.name);
   if (!metric.xpum.name.empty()) text += line("XPU Manager", metric.xpum.name);
+  for (const NameColumn& column : kNameColumns) {
+    const DialectName& name = metric.*column.member;
+    if (!name.name.empty()) text += line(column.title, DescribeName(name));
+  }
 
   std::string previous;
   for (const Gpu& gpu : node.gpus) {

@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/render/terminal.h"
 #include "model/catalogue/dcgm.h"
+#include "model/catalogue/dialect_names.h"
 
 namespace gpuward::cli {
 namespace {
@@ -28,6 +29,18 @@ std::vector<std::pair<std::string, std::string_view>> DistinctSources(Vendor ven
   return sources;
 }
 
+std::string OtherNames(const MetricInfo& metric) {
+  std::vector<std::string> names;
+  const auto add = [&](std::string_view system, std::string_view name) {
+    if (!name.empty()) names.push_back(fmt::format("{}: `{}`", system, name));
+  };
+  add("dcgm", metric.dcgm.name);
+  add("xpum", metric.xpum.name);
+  for (const NameColumn& column : kNameColumns)
+    add(column.key, DescribeName(metric.*column.member));
+  return Join(names, "<br>");
+}
+
 std::string MarkdownRow(const MetricInfo& metric) {
   std::vector<std::string> sources;
   for (const Vendor vendor : kAllValues<Vendor>) {
@@ -39,8 +52,7 @@ std::string MarkdownRow(const MetricInfo& metric) {
   return fmt::format("| `{}`{}{} | {}, {} | {} {} | {} | {} |\n", metric.key,
                      metric.AppliesTo(DeviceLevel::kPartition) ? " P" : "",
                      metric.per_tile ? " T" : "", EnumName(metric.kind), DescribePace(metric),
-                     metric.meaning, metric.caveat, Join(sources, "<br>"),
-                     Trim(fmt::format("{} {}", metric.dcgm.name, metric.xpum.name)));
+                     metric.meaning, metric.caveat, Join(sources, "<br>"), OtherNames(metric));
 }
 
 }  // namespace
@@ -81,7 +93,7 @@ Result<ExitStatus> ExplainInMarkdown() {
       continue;
     }
     text +=
-        "| Key | Kind, pace | Meaning | Source | DCGM and XPU Manager names "
+        "| Key | Kind, pace | Meaning | Source | Names in the dialects and in OTLP "
         "|\n|---|---|---|---|---|\n";
     for (const MetricInfo& metric : Catalogue()) {
       if (metric.collector == collector) text += MarkdownRow(metric);
@@ -93,6 +105,10 @@ Result<ExitStatus> ExplainInMarkdown() {
       text += fmt::format("| {} | {}{} |\n", field.dcgm.name, field.meaning,
                           field.text ? " It is exported as a label." : "");
   }
+  text +=
+      "\n## Only in the xpum2 and amd dialects\n\n| Dialect | Name | Meaning |\n|---|---|---|\n";
+  for (const auto& [dialect, name, meaning] : DerivedNames())
+    text += fmt::format("| {} | `{}` | {} |\n", dialect, name, meaning);
   return Print(text);
 }
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "model/catalogue/dialect_names.h"
 #include "model/catalogue/rows.h"
 
 namespace gpuward {
@@ -20,10 +21,10 @@ const MetricInfo* FindMetric(std::string_view name) {
   if (name.empty()) return nullptr;
   for (const MetricInfo& row : Catalogue()) {
     if (name == row.key || name == row.dcgm.name || name == row.dcgm.alias) return &row;
-    if (name == row.xpum.name) return &row;
     if (name.starts_with("gpuward_") && name == PrometheusName(row)) return &row;
   }
-  return nullptr;
+  const std::vector<const MetricInfo*> named = MetricsWithDialectName(name);
+  return named.empty() ? nullptr : named.front();
 }
 
 std::string_view UnitOf(const MetricInfo& metric) {

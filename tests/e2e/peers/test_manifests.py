@@ -56,6 +56,13 @@ def test_the_chart_and_the_kustomizations_agree_and_their_config_is_valid(node, 
     assert parsed(charted) == parsed(kustomized)
 
 
+def test_the_chart_turns_dialects_on(node):
+    objects = helm("config.metrics.dialects={amd,xpum2}", "config.metrics.amd_prefix=amd_")
+    node.config.write_text(objects["ConfigMap", "gpuward"]["data"]["config.yaml"])
+    settings = node.json("config", "check")["settings"]
+    assert (settings["metrics_dialects"], settings["amd_prefix"]) == (["amd", "xpum2"], "amd_")
+
+
 @pytest.mark.parametrize(
     ("values", "roles"),
     [

@@ -1,11 +1,12 @@
 """A real Prometheus, and its linter."""
 
 import json
+import re
 import socket
 import subprocess
 
 import pytest
-from harness import CAPTURES, GIB, PATIENCE, needs_captures, until
+from harness import CAPTURES, GIB, PATIENCE, needs_captures, series, until
 
 
 def start_prometheus(node, jobs, rule_files=()):
@@ -100,3 +101,47 @@ def test_every_query_of_the_exporters_dashboard_returns_data(node):
         for name, values in variables.items():
             expression = expression.replace(f"${name}", "|".join(values))
         assert len(query(expression)) == (1 if expression.startswith(("avg", "sum")) else 8)
+
+
+EVERY_DIALECT = "metrics: {dialects: [dcgm, xpum, xpum2, amd]}"
+
+
+def test_every_dialect_at_once_is_valid_in_both_formats_and_can_be_queried(node):
+    node.config.write_text(EVERY_DIALECT)
+    node.start("mixed")
+    node.sim("add-process", "--gpu=2", "--cgroup=/slurm/uid_0/job_42/step_0")
+    query = scraped_by_prometheus(node)
+
+    # The vendors' names break the linter's rules of style, which gives the status 3.
+    text = node.get("/metrics").body
+    linted = lint(text)
+    assert linted.returncode == 3, linted.stderr
+    samples = [line.rpartition(b" ")[0] for line in text.splitlines() if line[:1] != b"#"]
+    assert len(samples) == len(set(samples))
+
+    # In OpenMetrics a counter also takes its name with these suffixes.
+    page = node.get("/metrics", Accept="application/openmetrics-text").body.decode()
+    taken = [
+        name + suffix
+        for name, kind in re.findall(r"^# TYPE (\S+) (\S+)$", page, re.M)
+        for suffix in (("", "_total", "_created") if kind == "counter" else ("",))
+    ]
+    assert len(taken) == len(set(taken))
+    assert series(page).keys() <= set(taken)
+    assert "# TYPE hw_energy_joules counter\n" in page
+    assert "# TYPE gpu_nodes_total gauge\n" in page
+
+    for expression in [
+        "min_over_time(up[1m]) == 1",
+        'count(group by (gpu_id) (gpu_gfx_busy_instantaneous{hostname="gpu01"})) > 1',
+        'sum(gpu_used_vram{job_id="42"}) / sum(gpu_total_vram{job_id="42"}) < 1',
+        "sum(gpu_package_power) + sum(gpu_average_package_power) == sum(gpu_power_usage)",
+        'delta(gpu_energy_consumed{cluster_name=""}[1m]) > 0',
+        "sum(gpu_health) == sum(gpu_nodes_total)",
+        'avg by (pci_bdf) (hw_gpu_utilization_ratio{node="gpu01"}) <= 1',
+        "hw_memory_usage_bytes / hw_memory_size_bytes == hw_memory_utilization_ratio",
+        'rate(hw_memory_io_bytes_total{network_io_direction="receive"}[1m]) > 0',
+        "hw_power_watts * on (hw_id) group_left (hw_model) hw_gpu_info",
+        'hw_status{hw_type="temperature", hw_state="ok"} == 1',
+    ]:
+        until(lambda expression=expression: query(expression))
