@@ -56,7 +56,7 @@ std::vector<std::string_view> WithSections(std::vector<std::string_view> keys) {
 Result<std::string> ReadAmdPrefix(const DocumentValue& value) {
   // An entry under `nodes` may take the prefix away again.
   if (value.children.empty() && value.text.empty()) return std::string();
-  const std::string prefix = TRY(value.Text());
+  std::string prefix = TRY(value.Text());
   const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   if (!std::ranges::all_of(prefix, in_name) || std::isdigit(prefix.front()) != 0) {
     return value.Reject("a metric's name cannot start with " + Quoted(prefix),

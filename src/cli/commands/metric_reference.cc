@@ -106,7 +106,7 @@ Result<ExitStatus> ExplainInMarkdown() {
                           field.text ? " It is exported as a label." : "");
   }
   text +=
-      "\n## Only in the xpum2 and amd dialects\n\n| Dialect | Name | Meaning |\n|---|---|---|\n";
+      "\n## Only in other dialects and in OTLP\n\n| Dialect | Name | Meaning |\n|---|---|---|\n";
   for (const auto& [dialect, name, meaning] : DerivedNames())
     text += fmt::format("| {} | `{}` | {} |\n", dialect, name, meaning);
   return Print(text);

@@ -28,6 +28,8 @@ constexpr auto kDerivedNames = std::to_array<DerivedName>({
     {"amd", "gpu_ecc_deferred_total", "Deferred errors in the memory."},
     {"amd", "pcie_speed", "The PCIe link's current speed, in GT/s."},
     {"amd", "pcie_max_speed", "The PCIe link's highest speed, in GT/s."},
+    {"otel", "hw.status", "1 for the GPU's state of health, and 0 for the other states."},
+    {"otel", "hw.gpu.memory.utilization", "The share of the memory that is allocated."},
 });
 // clang-format on
 

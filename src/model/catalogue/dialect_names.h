@@ -14,7 +14,7 @@ namespace gpuward {
 
 /// One of the catalogue's columns that hold a `DialectName`.
 struct NameColumn {
-  std::string_view key;    ///< The column's name in JSON and in the config file.
+  std::string_view key;    ///< The column's name in JSON.
   std::string_view title;  ///< The system's name for people.
   DialectName MetricInfo::* member;
 };
@@ -22,9 +22,9 @@ inline constexpr std::array<NameColumn, 3> kNameColumns{{{"xpum2", "XPUM 2", &Me
                                                          {"amd", "AMD metric", &MetricInfo::amd},
                                                          {"otel", "OTLP", &MetricInfo::otel}}};
 
-/// A dialect's metric that does not come from exactly one row of the catalogue.
+/// Another system's metric that does not come from exactly one row of the catalogue.
 struct DerivedName {
-  std::string_view dialect;
+  std::string_view dialect;  ///< The `key` of a `NameColumn`.
   std::string_view name;
   std::string_view meaning;
 };
