@@ -22,6 +22,7 @@ from node import (
     throughput,
 )
 from notifications import notifications
+from otlp import otlp
 from page import page
 from real_costs import real_costs
 from records import records_at_a_tenth, records_on_postgresql, records_on_sqlite
@@ -56,6 +57,7 @@ def main() -> None:
         thousand_nodes,
         ten_thousand_nodes,
         notifications,
+        otlp,
         records_at_a_tenth,
         records_on_sqlite,
         records_on_postgresql,

@@ -122,11 +122,11 @@ conda_environment() {
 }
 
 # Sets `peers` to an environment with NVIDIA's headers, assembler and clients, the kernel's headers, a
-# recent Level Zero loader, an OpenAPI validator, Helm, Kustomize and the Python linters.
+# recent Level Zero loader, an OpenAPI validator, OTLP's messages, Helm, Kustomize and the Python linters.
 install_peers() {
   conda_environment cuda-nvml-dev=13.2 nvidia-ml-py gpustat kernel-headers_linux-64=6.12 level-zero \
     cuda-nvcc-tools cuda-cudart-dev_linux-64 cuda-driver-dev_linux-64 \
-    openapi-spec-validator kubernetes-helm kustomize ruff mypy
+    openapi-spec-validator opentelemetry-proto kubernetes-helm kustomize ruff mypy
   # shellcheck disable=SC2034 # It is for the caller.
   peers=$environment
 }

@@ -169,13 +169,16 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
         [this] { return node_records_.NextId(node_->time); });
   }
   DiagnoseJobs(changes);
+  otlp_.PushEvents(*node_, changes.events);
   node_records_.Writer().SaveIfDue(node_, std::move(changes.events));
-  metrics_.emplace(node_,
-                   exporter::AgentStatus{sampler_.ProbeCount(), config_error_.empty(),
-                                         node_records_.Feed().Failures(), notifications_.Targets()},
-                   LiveDiagnosesOf(node_records_.Jobs().Running()));
+  const exporter::AgentStatus status{sampler_.ProbeCount(), config_error_.empty(),
+                                     node_records_.Feed().Failures(), notifications_.Targets(),
+                                     otlp_.Statuses()};
+  const std::vector diagnoses = LiveDiagnosesOf(node_records_.Jobs().Running());
+  metrics_.emplace(node_, status, diagnoses);
   if (node_records_.IsPersistent()) enforcement_.OnPublished(node_, pod_claims_.InForce(*node_));
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
+  otlp_.PushMetricsIfDue(*node_, status, diagnoses);
   publishing_soon_ = false;
   heartbeat_.After(node_->ready ? config_.interval + kHeartbeatSlack : kRatesTimeout);
 
@@ -274,6 +277,7 @@ Agent::Agent(net::EventLoop& loop, AgentSetup setup, config::Config config,
            std::bind_front(&JobDiagnoser::Activities, &job_diagnoser_),
            std::bind_front(&JobDiagnoser::SetVerdicts, &job_diagnoser_)}),
       notifications_(loop, setup_.notifications, config_.sysroot, [this] { PublishSoon(); }),
+      otlp_(loop, std::move(setup_.otel_variables)),
       heartbeat_(loop, [this] { Publish(); }),
       idle_timer_(loop, [this] { ExitIfIdle(); }),
       exit_timer_(loop, [this] { loop_.Stop(); }) {
@@ -469,6 +473,8 @@ void Agent::ApplyConfig() {
   reconciler_.Configure(config_.policy.control.settings);
   repairs_.Configure(config_.policy.repair);
   notifications_.Configure(config_.policy.notify);
+  // An on-demand agent has the environment of some user's command, and lives for only seconds.
+  if (setup_.source == SnapshotOrigin::kAgent) otlp_.Configure(config_);
   fleet_session_.Records().SetSendsUserNames(config::SendsUserNames(config_, privacy_));
   fleet_session_.LoadEnrolment();
 }
@@ -497,6 +503,7 @@ void Agent::ReportOwnState(Node& node) {
   if (std::string problem = fleet_session_.ConnectionWarning(); !problem.empty())
     node.agent.warnings.push_back(std::move(problem));
   notifications_.AddWarnings(node.agent.warnings);
+  otlp_.AddWarnings(node.agent.warnings);
   if (const std::string& error = node_records_.Feed().LastError(); !error.empty())
     node.agent.warnings.push_back(fmt::format("{}: {}", kOnChangeFailsPrefix, error));
   node.agent.store_error = node_records_.Store().StoreError();

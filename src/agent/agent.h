@@ -31,6 +31,7 @@
 #include "agent/jobs/process_table.h"
 #include "agent/node_records.h"
 #include "agent/notifications/node_notifications.h"
+#include "agent/otlp/otlp_exporter.h"
 #include "agent/repair/repair_runner.h"
 #include "agent/sampling/fast_sampling.h"
 #include "agent/sampling/sampler.h"
@@ -57,6 +58,7 @@ struct AgentSetup {
   std::string drain_file;
   std::string notifications;  ///< The database of the notifications that the agent itself sends.
   Machine machine;
+  config::OtelVariables otel_variables;
   std::string url;                 ///< The URL of the TCP listener. It is empty if there is none.
   std::string reachable_at;        ///< The address that the fleet gets as `NodeSummary::listen`.
   std::function<void()> on_ready;  ///< Called once, after the first ready `Node` is published.
@@ -156,6 +158,7 @@ class Agent {
   NodeDrain drain_;
   FleetSession fleet_session_;
   NodeNotifications notifications_;
+  OtlpExporter otlp_;
   std::shared_ptr<const Node> node_;
   std::optional<exporter::MetricsPage> metrics_;
   net::Timer heartbeat_;  // Publishes a snapshot if no round has caused one in time.

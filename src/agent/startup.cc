@@ -102,6 +102,7 @@ std::string StateFile(const config::Config& config, AgentMode mode, const std::s
 Result<AgentSetup> MakeSetup(const config::Config& config, AgentMode mode) {
   AgentSetup setup;
   setup.source = mode == AgentMode::kOnDemand ? SnapshotOrigin::kOnDemand : SnapshotOrigin::kAgent;
+  setup.otel_variables = config::TakeOtelVariables();
   setup.runtime_dir = TRY(config::PrepareRuntimeDirectory(config));
   setup.machine = {config.nvml_library, config.level_zero_library, config.sysroot,
                    config.proc_root.empty() ? "/proc" : config.proc_root,

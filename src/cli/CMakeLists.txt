@@ -8,6 +8,6 @@ gpuward_program(gpuward SOURCES main.cc USES cli)
 # This is a separate library so that `gpuward` links no TLS, which would slow its start.
 gpuward_library(cli_fleet SOURCES commands/fleet source/fleet
   USES cli fleet_client webhook)
-gpuward_program(gpuward-fleet SOURCES commands/fleet/main.cc USES cli_fleet)
+gpuward_program(gpuward-fleet SOURCES commands/fleet/main.cc USES cli_fleet otlp_sender)
 
 add_subdirectory(top)

@@ -7,6 +7,7 @@
 #include "config/idle_section.h"
 #include "config/kube_section.h"
 #include "config/notify_section.h"
+#include "config/otlp_section.h"
 #include "config/prices_section.h"
 #include "config/repair_section.h"
 #include "model/host_list.h"
@@ -48,8 +49,9 @@ Result<> ApplyScheduler(const DocumentValue& section, NodePolicy& policy) {
 
 /// Adds the sections that `ApplySections` reads to `keys`.
 std::vector<std::string_view> WithSections(std::vector<std::string_view> keys) {
-  keys.insert(keys.end(), {"devices", "kube", "collect", "metrics", "privacy", "health", "history",
-                           "control", "fleet", "jobs", "scheduler", "repair", "idle", "notify"});
+  keys.insert(keys.end(),
+              {"devices", "kube", "collect", "metrics", "privacy", "health", "history", "control",
+               "fleet", "jobs", "scheduler", "repair", "idle", "notify", "otlp"});
   return keys;
 }
 
@@ -94,6 +96,7 @@ Result<> ApplySections(const DocumentValue& section, NodePolicy& policy) {
     policy.prices = TRY(ReadPrices(*prices));
   if (const DocumentValue* notify = section.Find("notify"))
     policy.notify = TRY(ReadNotifyTargets(*notify));
+  if (const DocumentValue* otlp = section.Find("otlp")) TRY(ApplyOtlp(*otlp, policy));
   return {};
 }
 
@@ -159,6 +162,8 @@ Result<> CheckTopLevel(const DocumentValue& file) {
                                      {"send_user_names", "fleet"},
                                      {"send_processes", "fleet"},
                                      {"diagnose_after", "jobs"},
+                                     {"endpoint", "otlp"},
+                                     {"headers_file", "otlp"},
                                      {"gpu_hour", "prices"},
                                      {"kilowatt_hour", "prices"},
                                      {"currency", "prices"}}) {

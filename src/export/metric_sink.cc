@@ -11,6 +11,22 @@ LabelSet& LabelSet::Add(std::string_view name, std::string_view value) {
   return *this;
 }
 
+std::vector<std::pair<std::string_view, std::string>> LabelSet::Pairs() const {
+  std::vector<std::pair<std::string_view, std::string>> pairs;
+  for (std::size_t start = 0; start < text_.size();) {
+    std::size_t at = text_.find('=', start);
+    std::string& value =
+        pairs.emplace_back(std::string_view(text_).substr(start, at - start), "").second;
+    for (at += 2; text_[at] != '"'; ++at) {
+      const bool is_escape = text_[at] == '\\';
+      if (is_escape) ++at;
+      value += is_escape && text_[at] == 'n' ? '\n' : text_[at];
+    }
+    start = at + 2;
+  }
+  return pairs;
+}
+
 void AppendEscaped(std::string& out, std::string_view text, bool escape_quotes) {
   while (!text.empty()) {
     const char32_t character = TakeCharacter(text);

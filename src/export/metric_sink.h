@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace gpuward::exporter {
 
@@ -33,6 +35,8 @@ class LabelSet {
 
   /// Returns `name="value",name="value"`, with the values escaped by `AppendEscaped`.
   const std::string& Text() const { return text_; }
+  /// Returns the names and the unescaped values. The names are views of this set.
+  std::vector<std::pair<std::string_view, std::string>> Pairs() const;
 
  private:
   std::string text_;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "export/notification_targets.h"
+#include "export/otlp_status.h"
 #include "model/catalogue/catalogue.h"
 #include "model/device_ref.h"
 #include "model/xid.h"
@@ -44,6 +45,7 @@ class NativeWriter {
                "How many runs of health.on_change have failed in a row.");
     out_.AddSample({}, status.on_change_failures);
     WriteNotificationTargets(out_, status.notification_targets);
+    WriteOtlpStatus(out_, status.otlp);
 
     StartGauge("gpuward_driver_up", "1 if the vendor's driver can be opened.");
     for (const DriverStatus& driver : node_.drivers) {

@@ -4,6 +4,7 @@
 #include "export/metric_sink.h"
 #include "model/node.h"
 #include "model/notification_target.h"
+#include "model/otlp.h"
 
 namespace gpuward::exporter {
 
@@ -13,6 +14,7 @@ struct AgentStatus {
   bool config_loaded = true;   ///< False if the last reload failed.
   int on_change_failures = 0;  ///< How many runs of `health.on_change` have failed in a row.
   std::vector<NotificationTarget> notification_targets = {};
+  std::vector<OtlpStatus> otlp = {};  ///< One for each signal that the agent pushes.
 };
 
 /// `now` is the time since boot, from which the samples' ages are computed.

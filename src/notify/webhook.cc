@@ -8,6 +8,7 @@
 #include "base/formats/text_file.h"
 #include "base/system/process.h"
 #include "base/text/strings.h"
+#include "net/authorities.h"
 #include "notify/delivery_process.h"
 
 namespace gpuward::notify {
@@ -16,20 +17,6 @@ namespace {
 constexpr long kTimeoutSeconds = 10;
 constexpr unsigned kProcessLifetimeSeconds = 15;
 constexpr std::size_t kMaxRequestBytes = std::size_t{256} << 20;
-
-/// libcurl's own default is no help, because the packages bring a libcurl that was built elsewhere.
-/// The container image has no authorities at all, and uses its host's.
-std::string FindAuthorities(const std::string& sysroot) {
-  if (const auto file = GetEnvironmentVariable("SSL_CERT_FILE")) return *file;
-  for (const std::string& root : {sysroot, std::string("/")}) {
-    for (const char* file : {"/etc/ssl/certs/ca-certificates.crt",
-                             "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
-      const std::string path = RealPathUnder(root, file);
-      if (!path.empty()) return PathUnder(root, path);
-    }
-  }
-  return {};
-}
 
 std::size_t Discard(const char*, std::size_t, std::size_t size, void*) { return size; }
 
@@ -77,7 +64,7 @@ Result<> PostToWebhook(const wire::DeliveryRequest& request) {
   curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));
   curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.c_str());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, Discard);
-  if (const std::string file = FindAuthorities(request.sysroot); !file.empty())
+  if (const std::string file = net::FindAuthorities(request.sysroot); !file.empty())
     curl_easy_setopt(curl, CURLOPT_CAINFO, file.c_str());
   if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK)
     return ExplainFailure(curl, code);

@@ -523,10 +523,10 @@ def test_the_examples_of_config_files_and_scenarios_are_taken(node):
     configs = [
         t
         for t in examples
-        if re.search(r"^(listen|control|health|idle|kube|notify|prices|repair):", t, re.M)
+        if re.search(r"^(listen|control|health|idle|kube|notify|otlp|prices|repair):", t, re.M)
     ]
     scenarios = [t for t in examples if re.search(r"^gpus:", t, re.M)]
-    others = [t for t in examples if re.search(r"^(scrape_configs|spec):", t, re.M)]
+    others = [t for t in examples if re.search(r"^(otlpSecret|scrape_configs|spec):", t, re.M)]
     assert sorted(configs + scenarios + others) == sorted(examples)
     for text in configs:
         node.run("config", "check", node.write("example.yaml", text))

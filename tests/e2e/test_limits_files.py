@@ -264,6 +264,6 @@ def test_a_snapshot(node):
 
 
 def test_each_row_of_the_page_has_a_test():
-    files = [*ROOT.glob("tests/e2e/test_*.py"), *ROOT.glob("src/**/*_test.cc")]
+    files = [*ROOT.glob("tests/e2e/**/test_*.py"), *ROOT.glob("src/**/*_test.cc")]
     tests = "".join(path.read_text() for path in files)
     assert [name for name in rows_of(PAGE) if f'"{name}"' not in tests] == []

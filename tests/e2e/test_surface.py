@@ -43,6 +43,7 @@ health.? health.thresholds[].? control.? control.settings[].? kube.? kube.resour
 kube.volcano.? kube.mig_strategy=? kube.amd_naming=? kube.placement=? kube.device_list=?
 kube.volcano.enforcement=? kube.dra.? kube.dra.enforcement=? idle.? idle.enforce=? idle.exempt.?
 notify[].? repair.? repair.automatic=? repair.test=? scheduler=?
+otlp.? otlp.signals=? otlp.compression=? otlp.temporality=?
 """
 SCENARIO = "? gpus[].? gpus[].values.? gpus[].mig[].? gpus[].processes[].?"
 

@@ -12,10 +12,13 @@
 #include "config/device_filter.h"
 #include "config/instructions.h"
 #include "config/nvidia_plugin_file.h"
+#include "config/otlp_variables.h"
 #include "config/pin_file.h"
 #include "config/volcano_files.h"
 #include "export/dcgm_dialect.h"
+#include "export/otlp/outcome.h"
 #include "export/prometheus_text.h"
+#include "model/otlp_headers.h"
 #include "net/tcp.h"
 #include "sim/control.h"
 #include "sim/scenario.h"
@@ -35,6 +38,7 @@ collect: {disable: [processes]}
 metrics: {dialects: [dcgm, xpum]}
 privacy: own
 history: {max_size: 8MiB}
+otlp: {endpoint: "https://[::1]:4318/a?b", interval: 5s, resource_attributes: {a: b}}
 nodes:
   - {name: "gpu0[1-4]", devices: {exclude: [1-2]}}
 )";
@@ -112,6 +116,7 @@ bool ConfigFile(std::string_view input) {
   const NodePolicy& policy = loaded->policy;
   REQUIRE(loaded->interval >= 100ms && loaded->interval <= 1h && policy.history_bytes >= 4 << 20);
   CheckKube(policy.kube);
+  REQUIRE(PlanOtlp(policy, {}).warnings.empty());
   for (const DesiredSetting& desire : policy.control.settings)
     REQUIRE(ParseInstructions(desire.instructions));
 
@@ -163,6 +168,20 @@ bool CountersFile(std::string_view input) {
   exporter::WriteDcgm(page, SampleNode(), *counters);
   REQUIRE(IsExposition(std::move(page).Finish()));
   return true;
+}
+
+bool OtlpHeaders(std::string_view input) {
+  const Result<std::string> lines = ParseHeadersFile(input, "file");
+  if (!AcceptedFile(lines, "file:")) return false;
+  REQUIRE(!lines->contains('\r') && !lines->contains("\n\n") && !lines->contains('\0'));
+  return true;
+}
+
+bool OtlpResponse(std::string_view input) {
+  const auto outcome =
+      exporter::otlp::OutcomeOf({200, "application/x-protobuf", input}, "a: secret");
+  REQUIRE(outcome.rejected_items >= 0 && !outcome.remark.contains("secret"));
+  return outcome.error.empty();
 }
 
 bool Listen(std::string_view input) {
@@ -257,6 +276,8 @@ Targets ConfigTargets() {
        {"field;type;help\n# a\nDCGM_FI_DEV_GPU_UTIL, gauge, \"in \"\"%\"\",\n more\"\n"
         "DCGM_FI_DRIVER_VERSION\tlabel\ndcgm_fb_used,gauge,\nDCGM_FI_OTHER, counter, \\\n"},
        {"DCGM_FI_DEV_GPU_UTIL, gauge, a DCGM_FI_DEV_FB_USED, gauge", "other, gauge"}},
+      {"otlp_headers", OtlpHeaders, {"# a\nA: b c\nd=e%20f,g=h"}, {"a", "a=%0A"}},
+      {"otlp_response", OtlpResponse, {"\n\b\x12\x06secret"}, {"\n\x02\b\x03"}},
       {"listen", Listen, {"off", "9490", ":0", "localhost:1", "[::1]:9490"}, {"::1:80", "a:1"}},
       {"orders",
        Orders,

@@ -45,6 +45,10 @@ serviceMonitor:
   interval: 15s
   prometheus: {serviceAccount: prometheus-k8s, namespace: monitoring}
 
+# These help to push over OTLP, which `config.otlp` or the OTEL_* variables turn on. See docs/otlp.md.
+otlpSecret: "" # The agent gets this Secret's keys as files in /etc/gpuward-otlp.
+agentEnv: [] # These are further environment variables of the agent, written as in a pod.
+
 # These install the alerts and the dashboard from monitoring/. See docs/alerts.md.
 prometheusRule:
   enabled: false # The rule is also labelled with serviceMonitor.release.

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/formats/json_writer.h"
@@ -8,8 +10,11 @@
 #include "cli/render/terminal.h"
 #include "cli/source/local_agent.h"
 #include "config/nvidia_plugin_file.h"
+#include "config/otlp_section.h"
+#include "config/otlp_variables.h"
 #include "config/privacy.h"
 #include "host/users.h"
+#include "model/otlp_headers.h"
 
 namespace gpuward::cli {
 namespace {
@@ -25,7 +30,7 @@ std::vector<std::string> Names(const Range& items, Name name) {
   return names;
 }
 
-NamedLists ListsOf(const config::Config& config) {
+NamedLists ListsOf(const config::Config& config, const OtlpPlan& otlp) {
   const config::NodePolicy& policy = config.policy;
   const auto text = [](const config::SelectorRule& rule) { return rule.selector.text; };
   const auto describe_setting = [&](const config::DesiredSetting& desired) {
@@ -50,6 +55,8 @@ NamedLists ListsOf(const config::Config& config) {
       {"control_settings", Names(policy.control.settings, describe_setting)},
       {"notify",
        Names(policy.notify, [](const config::NotifyTarget& target) { return target.name; })},
+      {"otlp", Names(kAllValues<OtlpSignal>,
+                     [&](OtlpSignal signal) { return config::DescribeOtlpTarget(otlp, signal); })},
       {"collect_disable",
        Names(kAllValues<Collector>,
              [&](Collector c) { return policy.disabled.Has(c) ? EnumName(c) : ""; })},
@@ -115,6 +122,27 @@ Result<std::vector<std::string>> CheckAgainstGpus(const config::Config& config, 
   return warnings;
 }
 
+/// Does not check a file that this user may not read, since the agent's user may.
+Result<> CheckHeadersFile(const std::string& path) {
+  if (path.empty() || (access(path.c_str(), R_OK) != 0 && errno == EACCES)) return {};
+  TRY(ParseHeadersFile(TRY(ReadTextFile(path)), path));
+  return {};
+}
+
+void AddOtlpWarnings(const config::NodePolicy& policy, const OtlpPlan& plan,
+                     std::vector<std::string>& warnings) {
+  const auto add = [&](const std::string& warning) {
+    if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+  };
+  std::ranges::for_each(plan.warnings, add);
+  if (!policy.otlp || policy.otlp->signals.empty()) return;
+  const OtlpTarget& in_file = policy.otlp->target;
+  if (in_file.url.empty() && plan.targets == OtlpPlan().targets)
+    add("otlp has no endpoint, so an agent pushes only if OTEL_EXPORTER_OTLP_ENDPOINT names one");
+  if (const Result<> valid = CheckHeadersFile(in_file.headers_file); !valid)
+    add("otlp.headers_file: " + MessageWithHint(valid.error()));
+}
+
 }  // namespace
 
 Result<ExitStatus> CheckConfig(const CommonOptions& common) {
@@ -123,7 +151,9 @@ Result<ExitStatus> CheckConfig(const CommonOptions& common) {
   config::Config config = agent.Settings();
   TRY(config::AddNvidiaPlugin(config));
 
-  const std::vector<std::string> warnings = TRY(CheckAgainstGpus(config, agent));
+  const OtlpPlan otlp = config::PlanOtlp(config.policy, config::TakeOtelVariables());
+  std::vector<std::string> warnings = TRY(CheckAgainstGpus(config, agent));
+  AddOtlpWarnings(config.policy, otlp, warnings);
   for (const std::string& warning : warnings) Warn("warning: " + warning);
 
   std::string text = Printable(config.file.empty() ? "There is no config file; the defaults apply"
@@ -150,7 +180,7 @@ Result<ExitStatus> CheckConfig(const CommonOptions& common) {
       const config::KubePolicy& kube = config.policy.kube;
       setting("kube_nvidia_config", kube.nvidia_config);
       setting("kube_mig_strategy", kube.mig_strategy ? EnumName(*kube.mig_strategy) : "");
-      for (const auto& [key, names] : ListsOf(config)) {
+      for (const auto& [key, names] : ListsOf(config, otlp)) {
         json.Key(key).Array(names, [&](const std::string& name) { json.Value(name); });
         if (!names.empty()) text += fmt::format("  {:<17} {}\n", key, Printable(Join(names, ", ")));
       }

@@ -3,7 +3,12 @@ import contextlib
 import pytest
 
 pytest.register_assert_rewrite(
-    "peers.browser", "peers.cluster", "peers.firefox", "peers.slurm", "peers.tour"
+    "peers.browser",
+    "peers.cluster",
+    "peers.firefox",
+    "peers.otlp_receiver",
+    "peers.slurm",
+    "peers.tour",
 )
 
 from peers.browser import Browser  # noqa: E402

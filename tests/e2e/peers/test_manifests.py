@@ -6,6 +6,7 @@ import pytest
 import yaml
 from builds import needs_release_build
 from harness import PEERS, ROOT
+from manual import blocks
 
 pytestmark = needs_release_build
 
@@ -100,6 +101,21 @@ def test_the_service_monitor_is_optional_and_its_release_can_be_set():
 def test_a_mistyped_value_is_refused(value):
     with pytest.raises(subprocess.CalledProcessError):
         helm(value)
+
+
+def test_the_manuals_values_turn_otlp_on(node):
+    (values,) = [text for _, text in blocks("docs/otlp.md") if "otlpSecret" in text]
+    objects = render("helm", "template", "gpuward", CHART, "-f", node.write("values.yaml", values))
+    pod = objects["DaemonSet", "gpuward"]["spec"]["template"]["spec"]
+    agent, kube = pod["containers"]
+    assert agent["env"][-2:] == yaml.safe_load(values)["agentEnv"]
+    (secret,) = [volume for volume in pod["volumes"] if "secret" in volume]
+    assert secret["secret"]["secretName"] == "gpuward-otlp"
+    (folder,) = [m["mountPath"] for m in agent["volumeMounts"] if m["name"] == secret["name"]]
+    assert secret["name"] not in [mount["name"] for mount in kube["volumeMounts"]]
+    node.config.write_text(objects["ConfigMap", "gpuward"]["data"]["config.yaml"])
+    checked = node.run("config", "check", env={agent["env"][-1]["name"]: "http://127.0.0.1:4318"})
+    assert f"with headers from {folder}/headers" in checked.stdout
 
 
 def test_the_chart_takes_every_key_that_gpuward_does(node):

@@ -37,6 +37,9 @@ spec:
             - {name: GPUWARD_SIMULATE, value: {{ quote .Values.simulate }}}
             - {name: GPUWARD_SIM_DIR, value: /run/gpuward/sim}
             {{- end }}
+            {{- range .Values.agentEnv }}
+            - {{ toJson . }}
+            {{- end }}
           ports: [{name: metrics, containerPort: 9490}]
           livenessProbe: {httpGet: {path: /healthz, port: metrics}, timeoutSeconds: 5, failureThreshold: 6}
           # This is not /readyz, because a node with no healthy GPU must not block a rollout.
@@ -53,6 +56,9 @@ spec:
             - {name: dev, mountPath: /dev}
             - {name: runtime, mountPath: /run/gpuward}
             - {name: state, mountPath: /var/lib/gpuward}
+            {{- if .Values.otlpSecret }}
+            - {name: otlp, mountPath: /etc/gpuward-otlp, readOnly: true}
+            {{- end }}
         - name: kube
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -87,6 +93,10 @@ spec:
             {{- end }}
       volumes:
         - {name: config, configMap: {name: "{{ .Release.Name }}"}}
+        {{- with .Values.otlpSecret }}
+        # It is optional, so that a missing Secret does not keep the node's GPUs from being offered.
+        - {name: otlp, secret: {secretName: {{ quote . }}, defaultMode: 0400, optional: true}}
+        {{- end }}
         - {name: host, hostPath: {path: /}}
         - {name: dev, hostPath: {path: /dev}}
         # Other pods mount parts of this directory, so it has the same path here as on the host.

@@ -10,6 +10,7 @@
 #include "model/event.h"
 #include "model/fleet.h"
 #include "model/notification_target.h"
+#include "model/otlp.h"
 #include "net/tcp.h"
 
 namespace gpuward::cli {
@@ -66,6 +67,16 @@ SetupCheck CheckOfWarning(const std::string& warning) {
             "run `gpuward join` again"};
   }
   if (warning.starts_with(kNotNotifyingPrefix)) return CheckOfNotifyWarning(warning);
+  if (warning.starts_with(kOtlpFailsPrefix)) {
+    return {kFault, "otlp_failing", warning,
+            "check the receiver and `gpuward config check`, and look in the agent's log for the "
+            "receiver's own message"};
+  }
+  if (warning.starts_with(kOtelVariablePrefix)) {
+    return {kFault, "otlp_variable", warning,
+            "correct the agent's environment and restart it; if the variable is meant for another "
+            "program, put `otlp: off` in the config"};
+  }
   if (warning.starts_with(kOnChangeFailsPrefix)) {
     return {kFault, "on_change_failing", warning,
             "look in the agent's log for the command's own errors, and correct the command"};

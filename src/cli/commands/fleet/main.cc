@@ -1,11 +1,13 @@
 // gpuward-fleet, which gpuward executes for a command that needs the fleet's server. An agent or a
-// server starts it to deliver a notification.
+// server starts it to deliver a notification, and an agent starts it to push over OTLP.
 
 #include <csignal>
 #include <map>
 
 #include "cli/commands/fleet/commands.h"
 #include "cli/source/fleet/fleet_source.h"
+#include "export/otlp/http_sender.h"
+#include "export/otlp/sender_messages.h"
 #include "notify/delivery_process.h"
 #include "notify/webhook.h"
 
@@ -54,6 +56,10 @@ int main(int argc, char** argv) {
   if (argc == 2 && argv[1] == notify::kDeliverArgument) {
     signal(SIGPIPE, SIG_IGN);
     return RunProgram(notify::RunDeliveryProcess);
+  }
+  if (argc == 2 && argv[1] == exporter::otlp::kSenderArgument) {
+    signal(SIGPIPE, SIG_IGN);
+    return RunProgram(exporter::otlp::RunSenderProcess);
   }
   return RunProgram([&] { return cli::RunCommandLine({argv + 1, argv + argc}, cli::RunOnFleet); });
 }
