@@ -13,7 +13,7 @@ namespace gpuward::sim {
 Result<std::size_t> ParseChoice(std::string_view word, std::span<const std::string_view> words);
 
 /// Parses a quantity, "IDLE..BUSY", a compute mode's name, `not_supported`, `not_permitted` or
-/// `error`.
+/// `error`. `key` is the value's name in a scenario, which decides what `text` may be.
 Result<SimValue> ParseValue(std::string_view key, std::string_view text);
 
 /// Selects the functions that have this name, with any version suffix. "all" selects every
