@@ -48,7 +48,7 @@ def check(node, gpuward, status, tools=None, cost_seconds=0, diag="none"):
         encoding="utf-8",
         timeout=PATIENCE,
     )
-    assert done.returncode == status, done.stdout + done.stderr
+    assert status in (None, done.returncode), done.stdout + done.stderr
     return done.stdout + done.stderr
 
 
@@ -150,6 +150,22 @@ def test_it_prints_the_cost_of_each_call_in_a_form_that_a_scenario_accepts(node)
 
     block = re.search(r"^call_costs:\n(  .*\n)+", said, re.M)[0]
     node.run("sim", "start", "--force", node.write("measured.yaml", gpus + block))
+
+
+def test_it_prints_where_the_front_differs_from_nvidia_smi(node):
+    node.env["GPUWARD_SIMULATE"] = str(node.scenario("gpus: [{values: {temperature_celsius: 41}}]"))
+    node.start_ready(None)
+    front = {
+        command[0]: node.run("compat", "--", "nvidia-smi", *command).stdout[:-1]
+        for command in (["-q"], ["topo", "-m"])
+    }
+    answers = front | {"-q": front["-q"].replace(": 41 C", ": 77 C"), "nvlink": "No links"}
+    install(node, "nvidia-smi", answers)
+    said = check(node, node.program, None, cost_seconds=0.2)
+    assert "/ Temperature / GPU Current Temp: front '41 C', nvidia-smi '77 C'\n" in said
+    assert "Product Name" not in said
+    assert "The front's topo -m is equal.\n" in said
+    assert "The front's nvlink -s differs.\n  nvidia-smi: 'No links'\n" in said
 
 
 def test_it_tests_the_gpus_of_the_nodes_filter_and_stores_nothing(node):

@@ -133,7 +133,7 @@ def test_with_no_agent_it_starts_none_and_switched_off_it_answers_empty(node):
         ("-q -f /nonexistent/log", "cannot write to /nonexistent/log: No such file"),
         ("--query-remapped-rows=pid", "--help-query-remapped-rows lists"),
         ("-i 0 -pl 300", "gpuward set --power-limit"),
-        ("topo -m", "gpuward topology"),
+        ("c2c -s", "gpuward topology"),
         ("--frobnicate", "gpuward --help"),
         ("--query-gpu=memory.usd --format=csv", 'Field "memory.usd" is not a valid field'),
         ("--query-gpu=index --format=xml", 'not "xml"'),

@@ -13,8 +13,7 @@
 #include "compat/dcgmi/entities.h"
 #include "compat/dcgmi/group_file.h"
 #include "compat/dcgmi/subsystems.h"
-#include "compat/smi/csv_query.h"
-#include "compat/smi/options.h"
+#include "compat/smi/commands/commands.h"
 #include "compat/torque/arguments.h"
 #include "kube/apiserver/json.h"
 #include "model/selector.h"
@@ -40,20 +39,16 @@ struct Argv {
 
 bool SmiArguments(std::string_view input) {
   const Argv argv(input);
-  const auto options = smi::ParseOptions(argv.pointers);
-  if (!Accepted(options)) return false;
-  REQUIRE(options->loop.value_or(1ms) >= 1ms);
-  const bool queries = options->mode == smi::OutputMode::kQuery;
-  REQUIRE(queries != options->fields.empty());
+  const auto request = smi::ParseRequest(argv.pointers);
+  if (!Accepted(request)) return false;
+  REQUIRE(request->loop.value_or(1ms) >= 1ms);
+  REQUIRE(request->count != 0U);
+  REQUIRE(request->help.empty() == static_cast<bool>(request->format));
 
   gpuward_device device{};
   device.pci_address = "0000:1a:00.0";
-  for (const std::string& id : options->ids)
+  for (const std::string& id : request->ids)
     REQUIRE(!HasPciAddress(device, id.c_str()) || Lower(id).contains("1a:"));
-
-  const auto query = smi::CsvQuery::For(*options);
-  if (!Accepted(query)) return false;
-  REQUIRE(!queries || Split(query->Header(), ',').size() == options->fields.size());
   return true;
 }
 
@@ -202,8 +197,9 @@ Targets CompatTargets() {
        SmiArguments,
        {"--query-gpu=index, clocks_throttle_reasons.active\n--format=csv,nounits\n-lms\n50",
         "--query-compute-apps\npid\n--id=0,1A:00.0\n-l", "-L", "-q\n-d\necc, POWER\n-f\nlog",
-        "-x\n-a\n--dtd"},
-       {"-q\n-x\n-d\nECC", "-L\n-h", "--format=csv"}},
+        "-x\n-a\n--dtd", "dmon\n-s\npuc\n-c=2\n--gpm-metrics\n2,3", "pmon\n-o\nDT",
+        "topo\n-p\n-i\n0,1", "nvlink\n-e\n-l\n3", "mig\n-lgi"},
+       {"-q\n-x\n-d\nECC", "-L\n-h", "--format=csv", "dmon\n-c\n0", "mig\n-dgi"}},
       {"dcgmi_arguments",
        DcgmiArguments,
        {"-lc5\n--group=2\n--host\nlocalhost:5555", "--def"},

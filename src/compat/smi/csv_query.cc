@@ -55,16 +55,17 @@ std::string Cell(const Field& field, const Subject& subject, bool with_unit) {
 
 }  // namespace
 
-Result<CsvQuery> CsvQuery::For(const SmiOptions& options) {
+Result<CsvQuery> CsvQuery::For(const QueryKind& kind, std::span<const std::string> names,
+                               bool units) {
   CsvQuery query;
-  query.kind_ = options.query;
-  query.units_ = options.units;
-  for (const std::string& name : options.fields) {
-    if (query.fields_.emplace_back(Find(*options.query, name)) != nullptr) continue;
+  query.kind_ = &kind;
+  query.units_ = units;
+  for (const std::string& name : names) {
+    if (query.fields_.emplace_back(Find(kind, name)) != nullptr) continue;
     return BadInput(fmt::format("Field \"{}\" is not a valid field to query.", name),
                     fmt::format("--help-query-{} lists this front's fields, and `gpuward list "
                                 "--json` shows every metric",
-                                options.query->name));
+                                kind.name));
   }
   return query;
 }

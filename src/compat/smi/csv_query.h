@@ -4,17 +4,18 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "compat/smi/fields.h"
-#include "compat/smi/options.h"
 
 namespace gpuward::compat::smi {
 
 /// The columns that the user requested. A query does not change once it is created.
 class CsvQuery {
  public:
-  /// Creates the query that the options ask for. Fails with the name of the first unknown field, if
+  /// Creates the query for the fields that have these names. Fails with the first unknown name, if
   /// there is one.
-  static Result<CsvQuery> For(const SmiOptions& options);
+  static Result<CsvQuery> For(const QueryKind& kind, std::span<const std::string> names,
+                              bool units);
 
   std::string Header(DriverRelease release = kDefaultRelease) const;
   /// Returns the rows of the devices in `shown`.

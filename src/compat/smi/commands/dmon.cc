@@ -11,7 +11,7 @@ namespace {
 
 using enum Metric;
 
-constexpr std::string_view kHelp = R"(nvidia-smi dmon [OPTION]...
+constexpr const char* kHelp = R"(nvidia-smi dmon [OPTION]...
 
 Prints a row of readings for each GPU at an interval.
 
@@ -105,16 +105,16 @@ Result<std::vector<ReadingColumn>> SelectColumns(const Flags& flags, ScrollingTa
 
 }  // namespace
 
-Result<Subcommand> ParseDmon(std::span<char* const> arguments) {
+Result<Request> ParseDmon(std::span<char* const> arguments) {
   std::vector specs(kScrollingFlags.begin(), kScrollingFlags.end());
   specs.push_back({"--gpm-metrics", FlagSpec::kValue});
   specs.push_back({"--gpm-options", FlagSpec::kValue});
   const Flags flags = TRY(Flags::Parse("dmon", specs, arguments));
-  if (flags.Has("-h")) return Subcommand{.help = kHelp};
-  Subcommand command = TRY(RepeatingSubcommand(flags));
+  if (flags.Has("-h")) return Request{.help = kHelp};
+  Request request = TRY(RepeatingRequest(flags));
   ScrollingTable table = TRY(ScrollingTable::For(flags));
   const auto columns = TRY(SelectColumns(flags, table));
-  command.format = [table, columns](const DeviceListing&,
+  request.format = [table, columns](const DeviceListing&,
                                     std::span<const ListingEntry> shown) mutable {
     std::string text = table.StartSample();
     for (const auto& [gpu, index] : shown) {
@@ -123,9 +123,9 @@ Result<Subcommand> ParseDmon(std::span<char* const> arguments) {
       for (const ReadingColumn& column : columns) cells.push_back(CellOf(*gpu, column));
       text += table.Row(index, cells);
     }
-    return SubcommandOutput{text};
+    return Output{text};
   };
-  return command;
+  return request;
 }
 
 }  // namespace gpuward::compat::smi

@@ -21,9 +21,12 @@ const FlagSpec* FindSpec(std::span<const FlagSpec> specs, std::string_view flag)
 }
 
 Failure Unsupported(std::string_view subcommand, std::string_view flag, const FlagSpec* spec) {
-  return BadInput(fmt::format("gpuward's front does not support \"{} {}\"", subcommand, flag),
+  const std::string prefix = subcommand.empty() ? "" : fmt::format("{} ", subcommand);
+  return BadInput(fmt::format("gpuward's front does not support \"{}{}\"", prefix, flag),
                   spec ? fmt::format("use `{}` instead", spec->instead)
-                       : fmt::format("`nvidia-smi {} -h` lists the supported flags", subcommand));
+                       : fmt::format("`nvidia-smi {}-h` lists the supported flags, and `gpuward "
+                                     "--help` lists gpuward's commands",
+                                     prefix));
 }
 
 }  // namespace
@@ -39,12 +42,13 @@ Result<Flags> Flags::Parse(std::string_view subcommand, std::span<const FlagSpec
     if (!spec) spec = FindSpec(kCommonFlags, flag);
     if (spec == nullptr || spec->kind == FlagSpec::kRefused)
       return Unsupported(subcommand, flag, spec);
-    if (spec->kind == FlagSpec::kValue) {
-      if (!has_inline_value && next != arguments.end() && **next != '-') value = *next++;
-      if (value.empty()) return BadInput(fmt::format("{} needs a value", flag));
-    } else if (has_inline_value) {
-      return BadInput(fmt::format("{} takes no value", flag));
-    }
+    const bool takes_value = spec->kind != FlagSpec::kSwitch;
+    if (has_inline_value && !takes_value) return BadInput(fmt::format("{} takes no value", flag));
+    const bool takes_next =
+        takes_value && !has_inline_value && next != arguments.end() && **next != '-';
+    if (takes_next) value = *next++;
+    if (value.empty() && (spec->kind == FlagSpec::kValue || has_inline_value || takes_next))
+      return BadInput(fmt::format("{} needs a value", flag));
     flags.values_.emplace_back(spec->names.substr(0, spec->names.find(',')), value);
   }
   return flags;
@@ -58,6 +62,13 @@ std::optional<std::string_view> Flags::Value(std::string_view flag) const {
   return last;
 }
 
+std::vector<std::string_view> Flags::Names() const {
+  std::vector<std::string_view> names;
+  names.reserve(values_.size());
+  for (const auto& [name, value] : values_) names.push_back(name);
+  return names;
+}
+
 std::vector<std::string> Flags::List(std::string_view flag) const {
   std::vector<std::string> entries;
   for (std::string_view list = Value(flag).value_or(""); !list.empty();)
@@ -67,7 +78,7 @@ std::vector<std::string> Flags::List(std::string_view flag) const {
 
 Result<std::optional<unsigned>> Flags::Number(std::string_view flag, unsigned least) const {
   const auto text = Value(flag);
-  if (!text) return std::nullopt;
+  if (!text || text->empty()) return std::nullopt;
   unsigned number = 0;
   const auto [end, error] = std::from_chars(text->begin(), text->end(), number);
   if (error == std::errc() && end == text->end() && number >= least) return number;

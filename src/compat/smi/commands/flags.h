@@ -1,4 +1,4 @@
-// Parses the flags of a subcommand, as its table of `FlagSpec`s describes them.
+// Parses the flags of a command line, as a table of `FlagSpec`s describes them.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 namespace gpuward::compat::smi {
 
 struct FlagSpec {
-  enum Kind { kSwitch, kValue, kRefused };
+  enum Kind { kSwitch, kValue, kOptionalValue, kRefused };
 
   std::string_view names;  ///< Separated by commas. `Flags` knows the flag by its first name.
   Kind kind = kSwitch;
@@ -23,16 +23,21 @@ struct FlagSpec {
 class Flags {
  public:
   /// Accepts -h and -i, and the flags of `specs`. A value follows `=`, or is the next argument.
+  /// `subcommand` is empty if the command line has none.
   static Result<Flags> Parse(std::string_view subcommand, std::span<const FlagSpec> specs,
                              std::span<char* const> arguments);
 
   bool Has(std::string_view flag) const { return Value(flag).has_value(); }
   std::optional<std::string_view> Value(std::string_view flag) const;
 
+  /// Returns the flags that were given, in their order and by their first names.
+  std::vector<std::string_view> Names() const;
+
   /// Returns the entries of a value that is separated by commas.
   std::vector<std::string> List(std::string_view flag) const;
 
-  /// Returns nothing if the flag is absent, and an error unless its value is at least `least`.
+  /// Returns nothing if the flag or its optional value is absent. Fails unless the value is a
+  /// number of at least `least`.
   Result<std::optional<unsigned>> Number(std::string_view flag, unsigned least) const;
 
  private:

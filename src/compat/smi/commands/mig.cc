@@ -4,15 +4,15 @@
 #include <tuple>
 
 #include "compat/smi/cell_text.h"
+#include "compat/smi/commands/commands.h"
 #include "compat/smi/commands/flags.h"
-#include "compat/smi/commands/subcommand.h"
 #include "library/list_parsing.h"
 #include "model/nvidia_details.h"
 
 namespace gpuward::compat::smi {
 namespace {
 
-constexpr std::string_view kHelp = R"(nvidia-smi mig -lgi [OPTION]...
+constexpr const char* kHelp = R"(nvidia-smi mig -lgi [OPTION]...
 
 Lists the GPU instances. `gpuward mig` creates and deletes them.
 
@@ -52,8 +52,7 @@ CellText RowOf(int index, const gpuward_device& instance) {
                      instance.gpu_instance, *start, *size, kRule);
 }
 
-SubcommandOutput ListGpuInstances(std::span<const ListingEntry> shown,
-                                  const std::vector<std::string>& ids) {
+Output ListGpuInstances(std::span<const ListingEntry> shown, const std::vector<std::string>& ids) {
   // The real tool lists each GPU's instances from the smallest to the largest.
   std::map<std::tuple<int, int, int>, CellText> rows;
   bool has_mig = false;
@@ -70,13 +69,13 @@ SubcommandOutput ListGpuInstances(std::span<const ListingEntry> shown,
   }
   if (rows.empty()) {
     return {has_mig ? "No GPU instances found: Not Found\n" : "No MIG-enabled devices found.\n",
-            nvml::Return::kNotFound};
+            SmiStatus::kNotFound};
   }
   std::string text = fmt::format("{}{}", kRule, kHeader);
   for (const auto& [order, row] : rows) {
     if (!row) {
       return {"Failed to display GPU instances: Insufficient Permissions\n",
-              nvml::Return::kNoPermission,
+              SmiStatus::kNoPermission,
               Error{.message = "the agent may not read the GPU instances' profiles and placements",
                     .hint = "run the agent as root, or list the instances with `nvidia-smi -L`"}};
     }
@@ -87,15 +86,15 @@ SubcommandOutput ListGpuInstances(std::span<const ListingEntry> shown,
 
 }  // namespace
 
-Result<Subcommand> ParseMig(std::span<char* const> arguments) {
+Result<Request> ParseMig(std::span<char* const> arguments) {
   const Flags flags = TRY(Flags::Parse("mig", kFlags, arguments));
-  if (arguments.empty() || flags.Has("-h")) return Subcommand{.help = kHelp};
+  if (arguments.empty() || flags.Has("-h")) return Request{.help = kHelp};
   if (!flags.Has("-lgi")) return BadInput("mig needs -lgi, which lists the GPU instances");
   auto format = [ids = flags.List("-gi")](const DeviceListing&,
                                           std::span<const ListingEntry> shown) {
     return ListGpuInstances(shown, ids);
   };
-  return Subcommand{.format = std::move(format), .ids = flags.List("-i")};
+  return Request{.format = std::move(format), .ids = flags.List("-i")};
 }
 
 }  // namespace gpuward::compat::smi

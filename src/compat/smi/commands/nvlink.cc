@@ -4,8 +4,8 @@
 
 #include "compat/interconnect.h"
 #include "compat/smi/cell_text.h"
+#include "compat/smi/commands/commands.h"
 #include "compat/smi/commands/flags.h"
-#include "compat/smi/commands/subcommand.h"
 #include "library/stored_tables.h"
 
 namespace gpuward::compat::smi {
@@ -13,7 +13,7 @@ namespace {
 
 using enum PortCounter;
 
-constexpr std::string_view kHelp = R"(nvidia-smi nvlink OPTION...
+constexpr const char* kHelp = R"(nvidia-smi nvlink OPTION...
 
 Shows the state and the counters of each NVLink.
 
@@ -144,9 +144,8 @@ struct LinkQuery {
   std::vector<View> views = {};
   std::optional<unsigned> link = {};
 
-  SubcommandOutput operator()(const DeviceListing& listing,
-                              std::span<const ListingEntry> shown) const {
-    SubcommandOutput output;
+  Output operator()(const DeviceListing& listing, std::span<const ListingEntry> shown) const {
+    Output output;
     for (const View& view : views) {
       for (const ListingEntry& entry : shown) {
         output.text += fmt::format("GPU {}: {} (UUID: {})\n", entry.index,
@@ -159,7 +158,7 @@ struct LinkQuery {
   }
 
   void AppendLinks(const View& view, const ListingEntry& entry, const DeviceListing& listing,
-                   SubcommandOutput& output) const {
+                   Output& output) const {
     const gpuward_device& gpu = *entry.device;
     const LinkPorts ports = LinkPortsOf(gpu);
     if (ports.status == GPUWARD_NOT_SUPPORTED) {
@@ -170,13 +169,13 @@ struct LinkQuery {
                          : "Device does not have or support Nvlink\n";
     } else if (ports.status != GPUWARD_OK || !IsLinkUp(gpu, ports.numbers.front()).has_value()) {
       output.text += "NVML: Unable to retrieve Nvlink information: Unknown Error\n";
-      output.status = nvml::Return::kUnknown;
+      output.status = SmiStatus::kOther;
       output.problem = {.message = fmt::format("the links of GPU {} are not known", entry.index),
                         .hint =
                             "run `gpuward health`, and check that the agent collects the "
                             "links and the topology"};
     } else if (link && !ports.Contains(*link)) {
-      output.status = nvml::Return::kInvalidArgument;
+      output.status = SmiStatus::kBadArgument;
       output.problem = {.message = fmt::format("GPU {} has no link {}", entry.index, *link)};
     } else if (ValueOf(gpu, Metric::kActiveLinks).value == 0) {
       output.text += "NVML: Unable to retrieve Nvlink information as all links are inActive\n";
@@ -191,9 +190,9 @@ struct LinkQuery {
 
 }  // namespace
 
-Result<Subcommand> ParseNvlink(std::span<char* const> arguments) {
+Result<Request> ParseNvlink(std::span<char* const> arguments) {
   const Flags flags = TRY(Flags::Parse("nvlink", kFlags, arguments));
-  if (arguments.empty() || flags.Has("-h")) return Subcommand{.help = kHelp};
+  if (arguments.empty() || flags.Has("-h")) return Request{.help = kHelp};
   if (flags.Value("-gt").value_or("d") != "d")
     return BadInput("-gt takes only d, because gpuward counts a link's data and not its overhead");
   LinkQuery query{.link = TRY(flags.Number("-l", 0))};
@@ -202,7 +201,7 @@ Result<Subcommand> ParseNvlink(std::span<char* const> arguments) {
   }
   if (query.views.empty())
     return BadInput("nvlink needs a flag that says what to show, such as -s");
-  return Subcommand{.format = std::move(query), .ids = flags.List("-i")};
+  return Request{.format = std::move(query), .ids = flags.List("-i")};
 }
 
 }  // namespace gpuward::compat::smi

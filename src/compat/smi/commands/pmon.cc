@@ -6,7 +6,7 @@
 namespace gpuward::compat::smi {
 namespace {
 
-constexpr std::string_view kHelp = R"(nvidia-smi pmon [OPTION]...
+constexpr const char* kHelp = R"(nvidia-smi pmon [OPTION]...
 
 Prints a row for each process on a GPU at an interval.
 
@@ -60,7 +60,7 @@ class ProcessMonitor {
     table_.Add({"command", "name", 0});
   }
 
-  SubcommandOutput operator()(const DeviceListing&, std::span<const ListingEntry> shown) {
+  Output operator()(const DeviceListing&, std::span<const ListingEntry> shown) {
     std::string text = table_.StartSample();
     for (const ListingEntry& entry : shown) text += RowsOf(entry);
     return {text};
@@ -102,14 +102,14 @@ class ProcessMonitor {
 
 }  // namespace
 
-Result<Subcommand> ParsePmon(std::span<char* const> arguments) {
+Result<Request> ParsePmon(std::span<char* const> arguments) {
   const Flags flags = TRY(Flags::Parse("pmon", kScrollingFlags, arguments));
-  if (flags.Has("-h")) return Subcommand{.help = kHelp};
-  Subcommand command = TRY(RepeatingSubcommand(flags));
+  if (flags.Has("-h")) return Request{.help = kHelp};
+  Request request = TRY(RepeatingRequest(flags));
   ScrollingTable table = TRY(ScrollingTable::For(flags));
-  command.format = ProcessMonitor(std::move(table), TRY(LettersOf(flags, "-s", "um", "u")));
-  command.lists_processes = true;
-  return command;
+  request.format = ProcessMonitor(std::move(table), TRY(LettersOf(flags, "-s", "um", "u")));
+  request.needs_processes = true;
+  return request;
 }
 
 }  // namespace gpuward::compat::smi

@@ -4,13 +4,13 @@
 
 namespace gpuward::compat::smi {
 
-Result<Subcommand> RepeatingSubcommand(const Flags& flags) {
+Result<Request> RepeatingRequest(const Flags& flags) {
   const std::chrono::seconds delay(TRY(flags.Number("-d", 1)).value_or(1));
   const std::optional<unsigned> count = TRY(flags.Number("-c", 1));
-  return Subcommand{.ids = flags.List("-i"),
-                    .loop = delay,
-                    .count = count,
-                    .filename = std::string(flags.Value("-f").value_or(""))};
+  return Request{.ids = flags.List("-i"),
+                 .loop = delay,
+                 .count = count,
+                 .filename = std::string(flags.Value("-f").value_or(""))};
 }
 
 Result<std::string> LettersOf(const Flags& flags, std::string_view flag, std::string_view allowed,

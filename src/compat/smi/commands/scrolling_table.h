@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compat/smi/cell_text.h"
+#include "compat/smi/commands/commands.h"
 #include "compat/smi/commands/flags.h"
-#include "compat/smi/commands/subcommand.h"
 
 namespace gpuward::compat::smi {
 
@@ -17,8 +17,8 @@ inline constexpr auto kScrollingFlags = std::to_array<FlagSpec>({
     {"--format", FlagSpec::kValue},
 });
 
-/// Returns a subcommand that has the GPUs, the interval, the count and the file of these flags.
-Result<Subcommand> RepeatingSubcommand(const Flags& flags);
+/// Returns a request that has the GPUs, the interval, the count and the file of these flags.
+Result<Request> RepeatingRequest(const Flags& flags);
 
 /// Returns the letters of a flag's value, each once and in their order. `allowed` has the letters
 /// that the flag may have.

@@ -2,8 +2,9 @@
 
 #include "compat/interconnect.h"
 #include "compat/smi/cell_text.h"
+#include "compat/smi/commands/commands.h"
 #include "compat/smi/commands/flags.h"
-#include "compat/smi/commands/subcommand.h"
+#include "compat/smi/commands/network_adapters.h"
 
 namespace gpuward::compat::smi {
 namespace {
@@ -11,11 +12,12 @@ namespace {
 using nvml::TopologyLevel;
 using Entries = std::span<const ListingEntry>;
 
-constexpr std::string_view kHelp = R"(nvidia-smi topo OPTION...
+constexpr const char* kHelp = R"(nvidia-smi topo OPTION...
 
 Shows how the GPUs are connected to each other and to the CPUs.
 
-    -m,  --matrix                     Show the connection between each pair of GPUs.
+    -m,  --matrix                     Show the connection between each pair of GPUs and
+                                      RDMA adapters.
     -mp, --matrix_pci                 Show the same matrix without NVLinks.
     -p,  --gpu_path                   Show the PCIe path between the two GPUs of -i.
     -n,  --nearest_gpus=LEVEL         List the GPUs that are at most this far from the GPU of -i:
@@ -58,7 +60,7 @@ struct LevelText {
   const char* phrase;
 };
 
-/// The rows are in the order of the values of -n.
+/// The rows are in the order of the values of -n, which is also that of the known `PcieDistance`s.
 constexpr auto kLevels = std::to_array<LevelText>({
     {TopologyLevel::kInternal, "PIX", "a single PCIe switch on a dual GPU board"},
     {TopologyLevel::kSingle, "PIX", "a single PCIe switch"},
@@ -70,6 +72,12 @@ constexpr auto kLevels = std::to_array<LevelText>({
 
 const LevelText& TextOf(TopologyLevel level) {
   return *std::ranges::find(kLevels, level, &LevelText::level);
+}
+
+const char* DistanceLabel(const PcieLocation& a, const PcieLocation& b) {
+  const PcieDistance distance = DistanceBetween(a, b);
+  return distance == PcieDistance::kUnknown ? "N/A"
+                                            : kLevels[std::to_underlying(distance) - 1].label;
 }
 
 std::string NumaNodeText(const gpuward_device& gpu) {
@@ -84,19 +92,43 @@ std::string MatrixCell(const gpuward_device& a, const gpuward_device& b, bool wi
   return level ? TextOf(*level).label : "N/A";
 }
 
+/// Returns a row's cells for the adapters. `own` is the row's adapter, if the row is for one.
+std::string AdapterCells(const PcieLocation& from, std::span<const NetworkAdapter> adapters,
+                         const NetworkAdapter* own = nullptr) {
+  std::string cells;
+  for (const NetworkAdapter& adapter : adapters)
+    cells += fmt::format("{}\t", &adapter == own ? " X " : DistanceLabel(from, adapter.location));
+  return cells;
+}
+
 /// The real tool underlines the header even when its output is not a terminal.
 std::string Matrix(Entries shown, bool with_links) {
-  std::string text = "\t\x1b[4m";
-  for (const ListingEntry& entry : shown) text += fmt::format("GPU{}\t", entry.index);
-  text += "CPU Affinity\tNUMA Affinity\tGPU NUMA ID\x1b[0m\n";
+  const std::vector<NetworkAdapter> adapters = ListNetworkAdapters();
+  std::string header = "\t\x1b[4m";
+  std::string rows;
+  std::vector<PcieLocation> locations;
   for (const auto& [gpu, index] : shown) {
-    text += fmt::format("GPU{}\t", index);
+    header += fmt::format("GPU{}\t", index);
+    rows += fmt::format("GPU{}\t", index);
     for (const ListingEntry& peer : shown)
-      text += MatrixCell(*gpu, *peer.device, with_links) + '\t';
-    text += fmt::format("{}\t{}\t\tN/A\n", PrintableText(NearestCpusOf(*gpu)).value_or("N/A"),
+      rows += MatrixCell(*gpu, *peer.device, with_links) + '\t';
+    rows += AdapterCells(locations.emplace_back(PcieLocationOf(gpu->pci_address)), adapters);
+    rows += fmt::format("{}\t{}\t\tN/A\n", PrintableText(NearestCpusOf(*gpu)).value_or("N/A"),
                         NumaNodeText(*gpu));
   }
-  return fmt::format("{}{}{}", text, kPcieLegend, with_links ? kLinkLegend : "");
+  std::string names;
+  for (int number = 0; const NetworkAdapter& adapter : adapters) {
+    const std::string label = fmt::format("NIC{}", number++);
+    header += label + '\t';
+    rows += label + '\t';
+    for (const PcieLocation& gpu : locations)
+      rows += fmt::format("{}\t", DistanceLabel(adapter.location, gpu));
+    rows += AdapterCells(adapter.location, adapters, &adapter) + "\t\t\t\n";
+    names += fmt::format("  {}: {}\n", label, PrintableText(adapter.name.c_str()).value_or(""));
+  }
+  return fmt::format("{}CPU Affinity\tNUMA Affinity\tGPU NUMA ID\x1b[0m\n{}{}{}{}", header, rows,
+                     kPcieLegend, with_links ? kLinkLegend : "",
+                     names.empty() ? "" : "\nNIC Legend:\n\n" + names + '\n');
 }
 
 Failure NotKnown(std::string_view what) {
@@ -177,9 +209,9 @@ Result<> CheckQuery(const TopologyQuery& query, const std::vector<std::string>& 
 
 }  // namespace
 
-Result<Subcommand> ParseTopo(std::span<char* const> arguments) {
+Result<Request> ParseTopo(std::span<char* const> arguments) {
   const Flags flags = TRY(Flags::Parse("topo", kFlags, arguments));
-  if (arguments.empty() || flags.Has("-h")) return Subcommand{.help = kHelp};
+  if (arguments.empty() || flags.Has("-h")) return Request{.help = kHelp};
   const TopologyQuery query{.matrix = flags.Has("-m"),
                             .pcie_matrix = flags.Has("-mp"),
                             .path = flags.Has("-p"),
@@ -187,14 +219,13 @@ Result<Subcommand> ParseTopo(std::span<char* const> arguments) {
                             .memory_node = flags.Has("-M"),
                             .level = TRY(flags.Number("-n", 0)),
                             .cpu = TRY(flags.Number("-c", 0))};
-  Subcommand command{.ids = flags.List("-i")};
-  TRY(CheckQuery(query, command.ids));
-  command.format = [query](const DeviceListing& listing, Entries shown) {
+  Request request{.ids = flags.List("-i")};
+  TRY(CheckQuery(query, request.ids));
+  request.format = [query](const DeviceListing& listing, Entries shown) {
     const Result<std::string> text = query.Answer(listing, shown);
-    return text ? SubcommandOutput{*text}
-                : SubcommandOutput{"", nvml::Return::kNotSupported, text.error()};
+    return text ? Output{*text} : Output{"", SmiStatus::kNotSupported, text.error()};
   };
-  return command;
+  return request;
 }
 
 }  // namespace gpuward::compat::smi
