@@ -140,6 +140,12 @@ install_firefox() {
   PATH=$PATH:$environment/bin
 }
 
+# Puts btm on PATH, which is a system monitor that loads NVML. conda-forge's btop has no GPU support.
+install_bottom() {
+  conda_environment bottom
+  PATH=$PATH:$environment/bin
+}
+
 install_kubernetes() { tests/e2e/rigs/kube-up.sh install "$kubernetes" >&2; }
 
 # The same files give the same bytes.

@@ -29,6 +29,10 @@ set_target_properties(nvml_front PROPERTIES
   OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${fronts})
 install(TARGETS nvidia-smi nvml_front DESTINATION lib/gpuward/compat)
 
+# btop tries this name first, and would otherwise find the driver's library.
+file(CREATE_LINK libnvidia-ml.so.1 ${fronts}/libnvidia-ml.so SYMBOLIC)
+install(FILES ${fronts}/libnvidia-ml.so DESTINATION lib/gpuward/compat)
+
 if(GPUWARD_PEERS AND GPUWARD_TESTS)
   target_sources(nvml_test PRIVATE nvml/abi_test.cc)
 endif()

@@ -1,10 +1,12 @@
 #include "compat/device_listing.h"
 
+#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <utility>
 
 #include "library/off_switch.h"
+#include "library/stored_tables.h"
 
 namespace gpuward::compat {
 namespace {
@@ -122,10 +124,13 @@ std::array<char, nvml::kTextBufferBytes> NameOf(const gpuward_device& device) {
 
 std::optional<nvml::PciInfo> PciOf(const gpuward_device& device) {
   std::optional<nvml::PciInfo> pci = ParseAddress(device.pci_address);
+  if (!pci) return std::nullopt;
   unsigned vendor = 0;
   unsigned model = 0;
-  if (pci && std::sscanf(device.pci_id, "%x:%x", &vendor, &model) == 2)
+  if (std::sscanf(device.pci_id, "%x:%x", &vendor, &model) == 2)
     pci->pci_device_id = model << 16 | vendor;
+  const double subsystem = library::ReadProperty(device, Property::kPciSubsystemId).value;
+  if (subsystem >= 0 && subsystem <= UINT_MAX) pci->pci_subsystem_id = static_cast<unsigned>(subsystem);
   return pci;
 }
 

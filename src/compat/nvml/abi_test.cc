@@ -6,6 +6,7 @@
 #include <nvml.h>
 
 #include <cstddef>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -69,6 +70,11 @@ TEST(NvmlFrontAbi, EveryMemberHasTheOffsetAndSizeInTheHeader) {
   EXPECT_MEMBER(ProcessUsageList, count, nvmlProcessesUtilizationInfo_v1_t, processSamplesCount);
   EXPECT_MEMBER(ProcessUsageList, last_seen, nvmlProcessesUtilizationInfo_v1_t, lastSeenTimeStamp);
   EXPECT_MEMBER(ProcessUsageList, samples, nvmlProcessesUtilizationInfo_v1_t, procUtilArray);
+  EXPECT_EQ(VersionWord<Uuid>(1), nvmlUUID_v1);
+  EXPECT_EQ(VersionWord<FanRate>(1), nvmlFanSpeedInfo_v1);
+  EXPECT_EQ(VersionWord<ProcessDetailList>(1), nvmlProcessDetailList_v1);
+  EXPECT_EQ(VersionWord<ProcessUsageList>(1), nvmlProcessesUtilizationInfo_v1);
+  EXPECT_EQ(VersionWord<PlatformInfo>(1), nvmlPlatformInfo_v1);
   EXPECT_EQ(sizeof(ProcessDetail), sizeof(nvmlProcessDetail_v1_t));
   EXPECT_EQ(sizeof(ProcessUsage), sizeof(nvmlProcessUtilizationInfo_v1_t));
 }
@@ -87,7 +93,6 @@ TEST(NvmlFrontAbi, EveryConstantHasTheValueInTheHeader) {
   EXPECT_EQ(kUuidAsBytes, NVML_UUID_TYPE_BINARY);
   EXPECT_EQ(kPcieBus, NVML_BUS_TYPE_PCIE);
   EXPECT_EQ(kGspVersionBytes, NVML_GSP_FIRMWARE_VERSION_BUF_SIZE);
-  EXPECT_EQ(kRetiredForUncorrected, NVML_PAGE_RETIREMENT_CAUSE_DOUBLE_BIT_ECC_ERROR);
 }
 
 }  // namespace

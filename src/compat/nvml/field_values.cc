@@ -1,5 +1,5 @@
 // Implements nvmlDeviceGetFieldValues. The tables give each field by its number, and by its name
-// in nvml.h without "NVML_FI_DEV_". A test checks the numbers against those names.
+// in nvml.h without "NVML_FI_DEV_".
 
 #include "compat/interconnect.h"
 #include "compat/nvml/front.h"
@@ -19,8 +19,8 @@ constexpr ValueType kUint64 = ValueType::kUnsignedLongLong;
 constexpr unsigned kAnyScope = ~0U;
 // The scopes of the fields about power.
 constexpr unsigned kGpu = 0;
-constexpr unsigned kModule = 1;
-constexpr unsigned kMemory = 2;
+constexpr unsigned kModule = kModulePowerScope;
+constexpr unsigned kMemory = kMemoryPowerScope;
 
 struct GpuField {
   std::uint16_t number;
@@ -40,10 +40,6 @@ constexpr auto kGpuFields = std::to_array<GpuField>({
     {29, kRetiredCorrectedPages},                        // RETIRED_SBE
     {30, kRetiredUncorrectedPages},                      // RETIRED_DBE
     {31, kPageRetirementPending},                        // RETIRED_PENDING
-    {38, kLinkCrcFlitErrors, kUint64},                   // NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL
-    {45, kLinkCrcDataErrors, kUint64},                   // NVLINK_CRC_DATA_ERROR_COUNT_TOTAL
-    {52, kLinkReplayErrors, kUint64},                    // NVLINK_REPLAY_ERROR_COUNT_TOTAL
-    {59, kLinkRecoveryErrors, kUint64},                  // NVLINK_RECOVERY_ERROR_COUNT_TOTAL
     {74, kThrottledPower, kUint64, kNano},               // PERF_POLICY_POWER
     {75, kThrottledThermal, kUint64, kNano},             // PERF_POLICY_THERMAL
     {76, kThrottledSyncBoost, kUint64, kNano},           // PERF_POLICY_SYNC_BOOST
@@ -52,15 +48,12 @@ constexpr auto kGpuFields = std::to_array<GpuField>({
     {79, kThrottledReliability, kUint64, kNano},         // PERF_POLICY_RELIABILITY
     {82, kMemoryTemperature},                            // MEMORY_TEMP
     {83, kEnergy, kUint64, kMilli},                      // TOTAL_ENERGY_CONSUMPTION
-    {90, kLinkSpeed, kUint, kMega},                      // NVLINK_SPEED_MBPS_COMMON
-    {91, kLinkPorts},                                    // NVLINK_LINK_COUNT
     {94, kPcieReplays},                                  // PCIE_REPLAY_COUNTER
     {95, kPcieReplayRollovers},                          // PCIE_REPLAY_ROLLOVER_COUNTER
     {142, kRemappedCorrectedRows},                       // REMAPPED_COR
     {143, kRemappedUncorrectedRows},                     // REMAPPED_UNC
     {144, kRowRemapPending},                             // REMAPPED_PENDING
     {145, kRowRemapFailed},                              // REMAPPED_FAILURE
-    {166, Property::kLinkVersion},                       // NVLINK_GET_VERSION
     {185, kPower, kUint, kMilli, kGpu},                  // POWER_AVERAGE
     {185, kModulePower, kUint, kMilli, kModule},         // POWER_AVERAGE
     {185, kMemoryPower, kUint, kMilli, kMemory},         // POWER_AVERAGE
@@ -84,10 +77,22 @@ constexpr auto kGpuFields = std::to_array<GpuField>({
     {228, Property::kOutboundAtomics},                 // PCIE_OUTBOUND_ATOMICS_MASK
     {229, Property::kInboundAtomics},                  // PCIE_INBOUND_ATOMICS_MASK
     {230, kRecoveryAction},                            // GET_GPU_RECOVERY_ACTION
+    {251, Property::kPowerSmoothing},  // PWR_SMOOTHING_ENABLED
     {269, kThrottledSoftwareThermal, kUint64, kNano},  // CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN
     {270, kThrottledHardwareThermal, kUint64, kNano},  // CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN
     {271, kThrottledPowerBrake, kUint64, kNano},  // CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN
     {274, Property::kPeakPowerMultiplier, kUint, kPercent},  // EDPP_MULTIPLIER
+});
+
+/// The fields about all of a GPU's NVLinks. Other vendors' links are not shown as NVLinks.
+constexpr auto kLinkFields = std::to_array<GpuField>({
+    {38, kLinkCrcFlitErrors, kUint64},                   // NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL
+    {45, kLinkCrcDataErrors, kUint64},                   // NVLINK_CRC_DATA_ERROR_COUNT_TOTAL
+    {52, kLinkReplayErrors, kUint64},                    // NVLINK_REPLAY_ERROR_COUNT_TOTAL
+    {59, kLinkRecoveryErrors, kUint64},                  // NVLINK_RECOVERY_ERROR_COUNT_TOTAL
+    {90, kLinkSpeed, kUint, kMega},                      // NVLINK_SPEED_MBPS_COMMON
+    {91, kLinkPorts},                                    // NVLINK_LINK_COUNT
+    {166, Property::kLinkVersion},                       // NVLINK_GET_VERSION
 });
 
 /// A field whose scope is the number of an NVLink, or `kAllLinks` for the sum over all of them.
@@ -143,7 +148,6 @@ constexpr auto kPortFieldRuns = std::to_array<PortFieldRun>({
 /// errors of the convergence barrier unit (CBU).
 constexpr unsigned kFirstLocationField = 7;
 constexpr unsigned kLocationFieldsInRun = 11;
-constexpr unsigned kCbuLocation = 6;
 
 constexpr unsigned kSwitchLinksField = 147;
 
@@ -173,28 +177,27 @@ std::optional<double> CountOf(const gpuward_device& gpu, unsigned scope, PortCou
   return sum;
 }
 
+/// Reads a field of a port that the GPU has.
 Answer ReadPortField(const gpuward_device& gpu, Field field, unsigned port) {
-  const auto* row = std::ranges::find(kPortFields, std::to_underlying(field), &PortField::number);
-  const bool is_other = field == Field::kLinkState || field == Field::kLinkSpeed ||
-                        field == Field::kLinkBitErrorRatio || field == kPortCrcDataErrors;
-  if (row == kPortFields.end() && !is_other) return {};
-  const LinkPorts ports = LinkPortsOf(gpu);
-  if (ports.status != GPUWARD_OK) return {ports.status};
-  if (row != kPortFields.end())
-    return AnswerFrom(CountOf(gpu, port, row->counter), kUint64, row->scale);
-  if (!ports.Contains(port)) return {};
-  if (field == kPortCrcDataErrors)
-    return AnswerFrom(CountOf(gpu, port, PortCounter::kCrcDataErrors), kUint64);
-  if (field == Field::kLinkBitErrorRatio) {
-    const auto ratio = CountOf(gpu, port, PortCounter::kBitErrorRatio);
-    if (!ratio) return {};
-    const auto [mantissa, exponent] = SplitErrorRatio(*ratio);
-    return AnswerFrom(mantissa << kRatioMantissaShift | exponent, kUint64);
+  switch (field) {
+    case kPortCrcDataErrors:
+      return AnswerFrom(CountOf(gpu, port, PortCounter::kCrcDataErrors), kUint64);
+    case Field::kLinkBitErrorRatio: {
+      const auto ratio = CountOf(gpu, port, PortCounter::kBitErrorRatio);
+      if (!ratio) return {};
+      const auto [mantissa, exponent] = SplitErrorRatio(*ratio);
+      return AnswerFrom(mantissa << kRatioMantissaShift | exponent, kUint64);
+    }
+    case Field::kLinkState: {
+      const std::optional<bool> is_up = IsLinkUp(gpu, port);
+      return is_up ? AnswerFrom(*is_up ? kLinkActive : kLinkInactive, kUint) : Answer{};
+    }
+    case Field::kLinkSpeed:
+      return IsLinkUp(gpu, port) == true ? AnswerFrom(ValueOf(gpu, kLinkSpeed), kUint, kMega)
+                                         : Answer{};
+    default:
+      return {};
   }
-  const std::optional<bool> is_up = IsLinkUp(gpu, port);
-  if (!is_up) return {};
-  if (field == Field::kLinkState) return AnswerFrom(*is_up ? kLinkActive : kLinkInactive, kUint);
-  return *is_up ? AnswerFrom(ValueOf(gpu, kLinkSpeed), kUint, kMega) : Answer{};
 }
 
 Answer ReadLocationField(const gpuward_device& gpu, unsigned offset) {
@@ -202,24 +205,42 @@ Answer ReadLocationField(const gpuward_device& gpu, unsigned offset) {
   const unsigned position = offset % kLocationFieldsInRun;
   const bool is_cbu = position == kLocationFieldsInRun - 1;
   const auto error = is_cbu ? EccError::kUncorrected : static_cast<EccError>(position % 2);
-  const auto location = static_cast<MemoryLocation>(is_cbu ? kCbuLocation : position / 2);
+  const auto location = is_cbu ? MemoryLocation::kCbu : static_cast<MemoryLocation>(position / 2);
   return AnswerFrom(ErrorsAt(gpu, error, counter, location), kUint64);
+}
+
+std::optional<Answer> ReadFromTable(std::span<const GpuField> table, const gpuward_device& gpu,
+                                    unsigned number, unsigned scope) {
+  for (const GpuField& row : table) {
+    if (row.number == number && (row.scope == kAnyScope || row.scope == scope))
+      return AnswerFrom(row.quantity.ReadFrom(gpu), row.type, row.scale);
+  }
+  return std::nullopt;
+}
+
+Answer ReadLinkField(const gpuward_device& gpu, unsigned number, unsigned scope) {
+  if (const auto answer = ReadFromTable(kLinkFields, gpu, number, scope)) return *answer;
+  const LinkPorts ports = LinkPortsOf(gpu);
+  if (ports.status != GPUWARD_OK) return {ports.status};
+  if (number == kSwitchLinksField) return AnswerFrom(SwitchLinksOf(gpu), kUint);
+  for (const PortFieldRun& run : kPortFieldRuns) {
+    if (number - run.number >= kPortsInRun) continue;
+    scope = run.first_port + number - run.number;
+    number = std::to_underlying(run.scoped);
+    break;
+  }
+  const auto* row = std::ranges::find(kPortFields, number, &PortField::number);
+  if (row != kPortFields.end())
+    return AnswerFrom(CountOf(gpu, scope, row->counter), kUint64, row->scale);
+  return ports.Contains(scope) ? ReadPortField(gpu, static_cast<Field>(number), scope) : Answer{};
 }
 
 Answer ReadField(const gpuward_device& gpu, Field field, unsigned scope) {
   const unsigned number = std::to_underlying(field);
-  for (const GpuField& row : kGpuFields) {
-    if (row.number == number && (row.scope == kAnyScope || row.scope == scope))
-      return AnswerFrom(row.quantity.ReadFrom(gpu), row.type, row.scale);
-  }
-  for (const PortFieldRun& run : kPortFieldRuns) {
-    if (number - run.number < kPortsInRun)
-      return ReadPortField(gpu, run.scoped, run.first_port + number - run.number);
-  }
+  if (const auto answer = ReadFromTable(kGpuFields, gpu, number, scope)) return *answer;
   if (number - kFirstLocationField < 2 * kLocationFieldsInRun)
     return ReadLocationField(gpu, number - kFirstLocationField);
-  if (number == kSwitchLinksField) return AnswerFrom(SwitchLinksOf(gpu), kUint);
-  return ReadPortField(gpu, field, scope);
+  return IsNvidia(gpu) ? ReadLinkField(gpu, number, scope) : Answer{};
 }
 
 Return WriteAnswer(const Answer& answer, Value& out) {

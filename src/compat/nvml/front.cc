@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstdio>
 #include <cstring>
 #include <ctime>
 
@@ -119,16 +118,6 @@ Return CopyText(const char* text, char* buffer, unsigned size) {
   return Return::kSuccess;
 }
 
-void ParseHexBytes(const char* text, std::span<unsigned char> bytes) {
-  if (std::string_view(text).starts_with("0x")) text += 2;
-  for (unsigned char& byte : bytes) {
-    if (*text == '-') ++text;
-    int length = 0;
-    if (std::sscanf(text, "%2hhx%n", &byte, &length) != 1) return;
-    text += length;
-  }
-}
-
 Return WriteOldPciInfo(Return status, const nvml::PciInfo& pci, nvml::PciInfo* out) {
   if (!out) return Return::kInvalidArgument;
   if (status == Return::kSuccess) std::memcpy(out, &pci, offsetof(nvml::PciInfo, bus_id));
@@ -190,6 +179,10 @@ const char* nvmlErrorString(Return status) {
       return "gpuward's agent is too new for this front";
     case Return::kCorruptedInforom:
       return "Corrupted infoROM";
+    case Return::kInsufficientResources:
+      return "Insufficient Resources";
+    case Return::kNotReady:
+      return "Not Ready";
     case Return::kArgumentVersionMismatch:
       return "Argument version mismatch";
     default:

@@ -68,9 +68,6 @@ Return ReturnFor(gpuward_status status);
 /// Copies a string to the caller's buffer. An empty string is reported as `kNotSupported`.
 Return CopyText(const char* text, char* buffer, unsigned size);
 
-/// Fills `bytes` from the hexadecimal digits of a UUID, or of a number that starts with "0x".
-void ParseHexBytes(const char* text, std::span<unsigned char> bytes);
-
 /// Returns when the agent read the device, in microseconds since 1970, or 0 if it never has.
 nvml::Uint64 ReadTimeOf(const gpuward_device& device);
 
@@ -146,6 +143,11 @@ class OutputWriter {
   const gpuward_device& device_;
   Return status_ = Return::kSuccess;
 };
+
+/// Returns whether a caller has given a count, and an array unless that count is 0.
+inline bool IsValidList(const unsigned* count, const void* items) {
+  return count != nullptr && (*count == 0 || items != nullptr);
+}
 
 /// Fills a caller's array. `*count` is its capacity on entry, and the number of items on return.
 template <typename Item>

@@ -1,7 +1,7 @@
 // Implements GPU Performance Monitoring (GPM). The real NVML computes each metric for the time
 // between two samples. Here a sample holds the agent's latest readings, and the later one counts.
 
-#include <cstdlib>
+#include <sys/mman.h>
 
 #include "compat/gpm_metrics.h"
 #include "compat/nvml/front.h"
@@ -60,13 +60,16 @@ Return nvmlGpmQueryDeviceSupport(Device device, GpmSupport* support) {
 
 Return nvmlGpmSampleAlloc(GpmSample* sample) {
   if (!sample) return Return::kInvalidArgument;
-  *sample = static_cast<GpmSample>(std::calloc(1, sizeof(GpmSampleObject)));
-  return *sample ? Return::kSuccess : Return::kInsufficientResources;
+  // Like the rest of the library, this avoids malloc, which takes a lock.
+  void* zeros = mmap(nullptr, sizeof(GpmSampleObject), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (zeros == MAP_FAILED) return Return::kInsufficientResources;
+  return WriteOutput(sample, static_cast<GpmSample>(zeros));
 }
 
 Return nvmlGpmSampleFree(GpmSample sample) {
   if (!sample) return Return::kInvalidArgument;
-  std::free(sample);
+  munmap(sample, sizeof *sample);
   return Return::kSuccess;
 }
 

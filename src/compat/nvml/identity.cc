@@ -163,9 +163,10 @@ Return nvmlDeviceGetInforomImageVersion(Device device, char* text, unsigned size
   return GetText(device, "inforom_firmware_version", text, size);
 }
 
-Return nvmlDeviceGetInforomVersion(Device device, unsigned object, char* text, unsigned size) {
+Return nvmlDeviceGetInforomVersion(Device device, InforomObject object, char* text, unsigned size) {
   constexpr std::array kKeys{kInforomOemVersionKey, kInforomEccVersionKey, kInforomPowerVersionKey};
-  return object < kKeys.size() ? GetText(device, kKeys[object], text, size) : Return::kNotSupported;
+  if (object > InforomObject::kPower) return Return::kNotSupported;
+  return GetText(device, kKeys[std::to_underlying(object)], text, size);
 }
 
 Return nvmlDeviceGetGspFirmwareVersion(Device device, char* text) {
@@ -198,10 +199,21 @@ Return nvmlDeviceGetMinorNumber(Device device, unsigned* minor) {
 
 Return nvmlDeviceGetPciInfo_v3(Device device, PciInfo* pci) {
   return WithDevice(device, [&](const gpuward_device& d) {
-    auto known = PciOf(d);
-    if (!known) return Return::kNotSupported;
-    OutputWriter(d).IfKnown(Property::kPciSubsystemId, &known->pci_subsystem_id);
-    return WriteOutput(pci, *known);
+    const auto known = PciOf(d);
+    return known ? WriteOutput(pci, *known) : Return::kNotSupported;
+  });
+}
+
+Return nvmlDeviceGetPciInfoExt(Device device, PciInfoExt* out) {
+  if (const Return status = CheckVersion(out); status != Return::kSuccess) return status;
+  return WithDevice(device, [&](const gpuward_device& d) {
+    const auto pci = PciOf(d);
+    if (!pci) return Return::kNotSupported;
+    *out = {out->version, pci->domain, pci->bus, pci->device, pci->pci_device_id, pci->pci_subsystem_id, 0, 0, pci->bus_id};
+    return OutputWriter(d)
+        .Require(Property::kPciBaseClass, &out->base_class)
+        .Require(Property::kPciSubClass, &out->sub_class)
+        .Status();
   });
 }
 

@@ -1,5 +1,6 @@
 // Implements the NVML functions about NVLinks and their fabric.
 
+#include <cstdio>
 #include <cstring>
 
 #include "compat/interconnect.h"
@@ -29,9 +30,18 @@ Return GetFarEnd(Device device, unsigned port, LinkEnd& out) {
   });
 }
 
+void ParseUuid(const char* text, std::span<unsigned char> bytes) {
+  for (unsigned char& byte : bytes) {
+    if (*text == '-') ++text;
+    int length = 0;
+    if (std::sscanf(text, "%2hhx%n", &byte, &length) != 1) return;
+    text += length;
+  }
+}
+
 Return GetFabric(Device device, FabricInfo& info) {
   return WithDevice(device, [&](const gpuward_device& d) {
-    ParseHexBytes(gpuward_text(&d, kFabricClusterKey), info.cluster);
+    ParseUuid(gpuward_text(&d, kFabricClusterKey), info.cluster);
     return OutputWriter(d)
         .Require(Metric::kFabricState, &info.state)
         .Require(Metric::kFabricError, &info.status)

@@ -1,5 +1,4 @@
-// Implements the NVML functions about ECC errors, and about the memory that they have put out of
-// use.
+// Implements the NVML functions about ECC errors, retired pages and remapped rows.
 
 #include "compat/nvml/memory_errors.h"
 
@@ -49,22 +48,30 @@ bool IsValid(EccError error, EccCounter counter) {
   return error <= EccError::kUncorrected && counter <= EccCounter::kAggregate;
 }
 
-/// Lists one member of each page that was retired for this cause.
-Return ListRetiredPages(const gpuward_device& device, bool uncorrected,
-                        std::uint64_t (fb::RetiredPage::*member)() const, unsigned* count,
-                        Uint64* out) {
-  const gpuward_reading retired =
-      ValueOf(device, uncorrected ? kRetiredUncorrectedPages : kRetiredCorrectedPages);
-  if (retired.status != GPUWARD_OK) return ReturnFor(retired.status);
-  OutputList list(count, out);
-  const fb::NvidiaDetails* details = library::StoredNvidiaDetails(device);
-  if (details != nullptr && details->retired_pages() != nullptr) {
-    for (const fb::RetiredPage* page : *details->retired_pages()) {
-      if (page->uncorrected() == uncorrected) list.Add((page->*member)());
+/// `times` may be null.
+Return GetRetiredPages(Device device, RetirementCause cause, unsigned* count, Uint64* addresses,
+                       Uint64* times) {
+  if (!IsValidList(count, addresses) || cause > RetirementCause::kUncorrected)
+    return Return::kInvalidArgument;
+  const bool uncorrected = cause == RetirementCause::kUncorrected;
+  return WithDevice(device, [&](const gpuward_device& d) {
+    const gpuward_reading total =
+        ValueOf(d, uncorrected ? kRetiredUncorrectedPages : kRetiredCorrectedPages);
+    if (total.status != GPUWARD_OK) return ReturnFor(total.status);
+    unsigned time_count = *count;
+    OutputList address_list(count, addresses);
+    OutputList time_list(&time_count, times);
+    const fb::NvidiaDetails* details = library::StoredNvidiaDetails(d);
+    if (details != nullptr && details->retired_pages() != nullptr) {
+      for (const fb::RetiredPage* page : *details->retired_pages()) {
+        if (page->uncorrected() != uncorrected) continue;
+        address_list.Add(page->address());
+        time_list.Add(page->unix_seconds());
+      }
     }
-  }
-  // A GPU whose pages are counted but not listed must not seem to have none.
-  return *count == 0 && retired.value > 0 ? Return::kNotSupported : list.Status();
+    // A GPU whose pages are counted but not listed must not seem to have none.
+    return *count == 0 && total.value > 0 ? Return::kNotSupported : address_list.Status();
+  });
 }
 
 }  // namespace
@@ -126,24 +133,14 @@ Return nvmlDeviceGetSramEccErrorStatus(Device device, SramErrors* out) {
   });
 }
 
-Return nvmlDeviceGetRetiredPages(Device device, unsigned cause, unsigned* count,
+Return nvmlDeviceGetRetiredPages(Device device, RetirementCause cause, unsigned* count,
                                  Uint64* addresses) {
-  if (count == nullptr || cause > kRetiredForUncorrected) return Return::kInvalidArgument;
-  return WithDevice(device, [&](const gpuward_device& d) {
-    return ListRetiredPages(d, cause == kRetiredForUncorrected, &fb::RetiredPage::address, count,
-                            addresses);
-  });
+  return GetRetiredPages(device, cause, count, addresses, nullptr);
 }
 
-Return nvmlDeviceGetRetiredPages_v2(Device device, unsigned cause, unsigned* count,
+Return nvmlDeviceGetRetiredPages_v2(Device device, RetirementCause cause, unsigned* count,
                                     Uint64* addresses, Uint64* times) {
-  if (count == nullptr || cause > kRetiredForUncorrected) return Return::kInvalidArgument;
-  return WithDevice(device, [&](const gpuward_device& d) {
-    const bool uncorrected = cause == kRetiredForUncorrected;
-    unsigned room = *count;
-    ListRetiredPages(d, uncorrected, &fb::RetiredPage::unix_seconds, &room, times);
-    return ListRetiredPages(d, uncorrected, &fb::RetiredPage::address, count, addresses);
-  });
+  return GetRetiredPages(device, cause, count, addresses, times);
 }
 
 Return nvmlDeviceGetRetiredPagesPendingStatus(Device device, Enabled* pending) {

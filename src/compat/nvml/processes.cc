@@ -9,46 +9,47 @@ using namespace compat;
 
 namespace {
 
-/// Writes `describe(process)` to `items` for each process that `wanted` accepts. `*count` is the
-/// capacity on entry, and the number of matching processes on return.
-template <typename Item, typename Wanted, typename Describe>
-Return FillProcessList(Device device, unsigned* count, Item* items, Wanted wanted,
-                       Describe describe) {
-  if (!count || (*count > 0 && !items)) return Return::kInvalidArgument;
+/// Calls `body` with the device and the `SnapshotForCall`, if the caller may list its processes.
+template <typename Body>
+Return WithProcesses(Device device, Body body) {
   return WithDevice(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
-    if (const gpuward_status status = ProcessListStatus(d); status != GPUWARD_OK)
-      return ReturnFor(status);
-    OutputList list(count, items);
-    for (const gpuward_process* process : ProcessesOn(&d)) {
-      if (process->device->reachable != 0 && wanted(*process)) list.Add(describe(*process, call));
-    }
-    return list.Status();
+    const gpuward_status status = ProcessListStatus(d);
+    return status == GPUWARD_OK ? body(d, call) : ReturnFor(status);
   });
 }
 
 template <typename Info>
+Info InfoOf(const gpuward_process& process, const DeviceListing& listing) {
+  const gpuward_device& device = *process.device;
+  Info info{};
+  info.pid = process.pid;
+  info.used_memory = kNotAvailable;
+  if (process.memory_used_bytes >= 0)
+    WriteReading({GPUWARD_OK, process.memory_used_bytes, 0}, &info.used_memory);
+  if constexpr (std::is_same_v<Info, ProcessDetail>) {
+    // A process's protected memory is known only if its whole GPU uses none.
+    const double used = library::ReadProperty(device, Property::kProtectedMemoryUsed).value;
+    info.protected_memory = used == 0 ? 0 : kNotAvailable;
+  }
+  if constexpr (!std::is_same_v<Info, ProcessInfoV1>) {
+    const bool on_instance = IsNvidia(device) && !listing.IsFlat();
+    info.gpu_instance = on_instance ? device.gpu_instance : kNoInstance;
+    info.compute_instance = on_instance ? device.compute_instance : kNoInstance;
+  }
+  return info;
+}
+
+template <typename Info>
 Return GetProcesses(Device device, unsigned context, unsigned* count, Info* infos) {
-  const auto wanted = [&](const gpuward_process& p) { return (p.contexts & context) != 0; };
-  return FillProcessList(
-      device, count, infos, wanted, [](const gpuward_process& p, const SnapshotForCall& call) {
-        Info info{};
-        info.pid = p.pid;
-        info.used_memory = kNotAvailable;
-        if (p.memory_used_bytes >= 0)
-          WriteReading({GPUWARD_OK, p.memory_used_bytes, 0}, &info.used_memory);
-        if constexpr (std::is_same_v<Info, ProcessDetail>) {
-          // A process's protected memory is known only if its whole GPU uses none.
-          const double used =
-              library::ReadProperty(*p.device, Property::kProtectedMemoryUsed).value;
-          info.protected_memory = used == 0 ? 0 : kNotAvailable;
-        }
-        if constexpr (!std::is_same_v<Info, ProcessInfoV1>) {
-          const bool on_instance = IsNvidia(*p.device) && !call.listing.IsFlat();
-          info.gpu_instance = on_instance ? p.device->gpu_instance : kNoInstance;
-          info.compute_instance = on_instance ? p.device->compute_instance : kNoInstance;
-        }
-        return info;
-      });
+  if (!IsValidList(count, infos)) return Return::kInvalidArgument;
+  return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
+    OutputList list(count, infos);
+    for (const gpuward_process* process : ProcessesOn(&d)) {
+      if (process->device->reachable != 0 && (process->contexts & context) != 0)
+        list.Add(InfoOf<Info>(*process, call.listing));
+    }
+    return list.Status();
+  });
 }
 
 unsigned PercentOf(std::optional<double> ratio) {
@@ -57,26 +58,45 @@ unsigned PercentOf(std::optional<double> ratio) {
   return percent;
 }
 
-/// The agent has one sample of each process, which is new if it was read after `last_seen`.
+template <typename Sample>
+Sample SampleOf(const gpuward_process& process) {
+  const fb::Process& stored = library::StoredProcess(process);
+  Sample sample{};
+  sample.pid = process.pid;
+  sample.timestamp = ReadTimeOf(*process.device);
+  sample.sm = PercentOf(process.utilization_ratio);
+  sample.memory = PercentOf(stored.memory_busy_ratio());
+  sample.encoder = PercentOf(stored.encoder_ratio());
+  sample.decoder = PercentOf(stored.decoder_ratio());
+  return sample;
+}
+
+/// The agent has one sample of each process, which is new if it was read after `last_seen`. As in
+/// the real NVML, an idle process has no sample.
+template <typename Sample>
+Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned* count, Sample* out) {
+  OutputList list(count, out);
+  bool has_processes = false;
+  bool is_measured = false;
+  for (const gpuward_process* process : ProcessesOn(&device)) {
+    if (process->device->reachable == 0) continue;
+    has_processes = true;
+    is_measured = is_measured || process->utilization_ratio >= 0;
+    const auto sample = SampleOf<Sample>(*process);
+    const bool is_busy = (sample.sm | sample.memory | sample.encoder | sample.decoder) != 0;
+    if (is_busy && sample.timestamp > last_seen) list.Add(sample);
+  }
+  if (*count > 0) return list.Status();
+  // "Not found" would tell the caller that the processes are idle.
+  return has_processes && !is_measured ? Return::kNotSupported : Return::kNotFound;
+}
+
 template <typename Sample>
 Return GetSamples(Device device, Uint64 last_seen, unsigned* count, Sample* samples) {
-  if (count != nullptr && samples == nullptr) *count = 0;
-  const auto is_new = [&](const gpuward_process& p) {
-    return p.utilization_ratio >= 0 && ReadTimeOf(*p.device) > last_seen;
-  };
-  const Return status = FillProcessList(device, count, samples, is_new,
-                                        [](const gpuward_process& p, const SnapshotForCall&) {
-                                          const fb::Process& stored = library::StoredProcess(p);
-                                          Sample sample{};
-                                          sample.pid = p.pid;
-                                          sample.timestamp = ReadTimeOf(*p.device);
-                                          sample.sm = PercentOf(p.utilization_ratio);
-                                          sample.memory = PercentOf(stored.memory_busy_ratio());
-                                          sample.encoder = PercentOf(stored.encoder_ratio());
-                                          sample.decoder = PercentOf(stored.decoder_ratio());
-                                          return sample;
-                                        });
-  return status == Return::kSuccess && *count == 0 ? Return::kNotFound : status;
+  if (!count) return Return::kInvalidArgument;
+  return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall&) {
+    return ListSamples(d, last_seen, count, samples);
+  });
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 // Implements the NVML functions that describe a GPU's hardware, its place in a rack, and its modes.
 
+#include <cstdlib>
+#include <cstring>
+
 #include "compat/nvml/front.h"
 
 namespace gpuward::nvml {
@@ -29,6 +32,56 @@ Return nvmlDeviceGetModuleId(Device device, unsigned* id) {
   return GetNumber(device, kModuleId, id);
 }
 
+Return nvmlDeviceGetPdi(Device device, ChipId* out) {
+  if (const Return status = CheckVersion(out); status != Return::kSuccess) return status;
+  return WithDevice(device, [&](const gpuward_device& d) {
+    const char* text = gpuward_text(&d, kChipIdKey);
+    if (*text == '\0') return Return::kNotSupported;
+    return WriteOutput(&out->value, std::strtoull(text, nullptr, 16));
+  });
+}
+
+// The two versions of the struct differ only in the names of their members.
+Return nvmlDeviceGetPlatformInfo(Device device, PlatformInfo* out) {
+  if (const Return status = CheckVersion(out, 2);
+      status != Return::kSuccess && CheckVersion(out, 1) != Return::kSuccess)
+    return status;
+  return WithDevice(device, [&](const gpuward_device& d) {
+    *out = {out->version, {}, {}, 0, 0, 0, 0, 0};
+    const Uint64 guid = std::strtoull(gpuward_text(&d, kFabricGuidKey), nullptr, 16);
+    std::memcpy(out->guid.data(), &guid, sizeof guid);
+    const char* serial = gpuward_text(&d, kChassisSerialKey);
+    std::memcpy(out->chassis_serial.data(), serial, strnlen(serial, out->chassis_serial.size()));
+    return OutputWriter(d)
+        .Require(kSlotNumber, &out->slot)
+        .Require(kTrayIndex, &out->tray)
+        .Require(kHostId, &out->host)
+        .Require(kPeerType, &out->peer_type)
+        .IfKnown(kModuleId, &out->module)
+        .Status();
+  });
+}
+
+Return nvmlDeviceGetCapabilities(Device device, Capabilities* out) {
+  return GetVersionedNumber(device, kCapabilities, out, &Capabilities::mask);
+}
+
+Return nvmlDeviceGetAddressingMode(Device device, AddressingMode* out) {
+  return GetVersionedNumber(device, kAddressingMode, out, &AddressingMode::value);
+}
+
+Return nvmlDeviceGetC2cModeInfoV(Device device, C2cMode* out) {
+  return out ? GetNumber(device, kC2cEnabled, &out->enabled) : Return::kInvalidArgument;
+}
+
+Return nvmlDeviceGetDramEncryptionMode(Device device, DramEncryption* current,
+                                       DramEncryption* pending) {
+  for (const DramEncryption* out : {current, pending}) {
+    if (const Return status = CheckVersion(out); status != Return::kSuccess) return status;
+  }
+  return GetMode(device, kDramEncryption, &current->state, kPendingDramEncryption, &pending->state);
+}
+
 Return nvmlDeviceGetGpuMaxPcieLinkGeneration(Device device, unsigned* generation) {
   return GetNumber(device, kPcieGpuMaxGeneration, generation);
 }
@@ -37,15 +90,15 @@ Return nvmlDeviceGetDisplayMode(Device device, Enabled* attached) {
   return GetNumber(device, kDisplayAttached, attached);
 }
 
-Return nvmlDeviceGetVirtualizationMode(Device device, unsigned* mode) {
+Return nvmlDeviceGetVirtualizationMode(Device device, VirtualizationMode* mode) {
   return GetNumber(device, kVirtualizationMode, mode);
 }
 
-Return nvmlDeviceGetHostVgpuMode(Device device, unsigned* mode) {
+Return nvmlDeviceGetHostVgpuMode(Device device, HostVgpuMode* mode) {
   return GetNumber(device, kHostVgpuMode, mode);
 }
 
-Return nvmlDeviceGetGpuOperationMode(Device device, unsigned* current, unsigned* pending) {
+Return nvmlDeviceGetGpuOperationMode(Device device, OperationMode* current, OperationMode* pending) {
   return GetMode(device, kOperationMode, current, kPendingOperationMode, pending);
 }
 
@@ -71,8 +124,10 @@ Return nvmlDeviceGetConfComputeProtectedMemoryUsage(Device device, Memory* out) 
 
 Return nvmlDeviceGetLastBBXFlushTime(Device device, Uint64* time, unsigned long* duration) {
   return WithDevice(device, [&](const gpuward_device& d) {
+    // The agent has the time 0 until the driver has written the log for the first time.
+    if (library::ReadProperty(d, kLogFlushTime).value == 0) return Return::kNotReady;
     return OutputWriter(d)
-        .Require(kLogFlushTime, time, kNano)
+        .Require(kLogFlushTime, time)
         .Require(kLogFlushDuration, duration, kMicro)
         .Status();
   });

@@ -88,6 +88,17 @@ Return nvmlDeviceGetEncoderStats(Device device, unsigned* sessions, unsigned* fr
   });
 }
 
+Return nvmlDeviceGetFBCStats(Device device, CaptureStats* out) {
+  if (!out) return Return::kInvalidArgument;
+  return WithDevice(device, [&](const gpuward_device& d) {
+    return OutputWriter(d)
+        .Require(Property::kCaptureSessions, &out->sessions)
+        .Require(Property::kCaptureFrameRate, &out->frames_per_second)
+        .Require(Property::kCaptureLatency, &out->latency_microseconds, kMicro)
+        .Status();
+  });
+}
+
 Return nvmlDeviceGetTemperature(Device device, Sensor sensor, unsigned* celsius) {
   return GetSelectedNumber(device, sensor, {kTemperature}, celsius);
 }
@@ -104,6 +115,10 @@ Return nvmlDeviceGetTemperatureThreshold(Device device, Threshold threshold, uns
        Property::kMaxOperatingTemperature, Property::kMinTargetTemperature,
        Property::kTargetTemperature, Property::kMaxTargetTemperature},
       celsius);
+}
+
+Return nvmlDeviceGetMarginTemperature(Device device, MarginTemperature* out) {
+  return GetVersionedNumber(device, kTemperatureMargin, out, &MarginTemperature::margin);
 }
 
 Return nvmlDeviceGetPowerUsage(Device device, unsigned* power) {

@@ -2,8 +2,6 @@
 
 #include <sched.h>
 
-#include <cstring>
-
 #include "compat/interconnect.h"
 #include "compat/nvml/front.h"
 
@@ -26,11 +24,11 @@ Return WriteMask(unsigned words, unsigned long* mask, IsSet is_set) {
   return Return::kSuccess;
 }
 
-/// Lists the GPUs for which `matches` returns true. It returns nothing where it cannot tell. As in
-/// the real NVML, a `*count` of 0 asks for the number, and too short an array is no error.
+/// Lists the GPUs for which `matches` returns true, and fails if `matches` cannot tell for one. As
+/// nvml.h says, a `*count` of 0 asks for the number, and too short an array is no error.
 template <typename Matches>
 Return ListGpus(const SnapshotForCall& call, unsigned* count, Device* gpus, Matches matches) {
-  if (count == nullptr || (*count > 0 && gpus == nullptr)) return Return::kInvalidArgument;
+  if (!IsValidList(count, gpus)) return Return::kInvalidArgument;
   const unsigned room = *count;
   OutputList list(count, gpus);
   for (const ListingEntry& entry : call.listing.Entries()) {
@@ -42,8 +40,14 @@ Return ListGpus(const SnapshotForCall& call, unsigned* count, Device* gpus, Matc
   return Return::kSuccess;
 }
 
-Return BindThread(const cpu_set_t& cpus) {
-  return sched_setaffinity(0, sizeof cpus, &cpus) == 0 ? Return::kSuccess : Return::kUnknown;
+/// Lets the calling thread run only on the CPUs that `is_allowed` accepts.
+template <typename IsAllowed>
+Return BindThread(IsAllowed is_allowed) {
+  constexpr unsigned kMaxCpus = 8192;  // This is Linux's limit, and more than a cpu_set_t holds.
+  std::array<unsigned long, kMaxCpus / kWordBits> mask{};
+  WriteMask(mask.size(), mask.data(), is_allowed);
+  const int result = sched_setaffinity(0, sizeof mask, reinterpret_cast<cpu_set_t*>(mask.data()));
+  return result == 0 ? Return::kSuccess : Return::kUnknown;
 }
 
 }  // namespace
@@ -112,19 +116,13 @@ Return nvmlDeviceGetMemoryAffinity(Device device, unsigned words, unsigned long*
 Return nvmlDeviceSetCpuAffinity(Device device) {
   return WithDevice(device, [](const gpuward_device& d) {
     if (*NearestCpusOf(d) == '\0') return Return::kNotSupported;
-    cpu_set_t cpus{};
-    for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (IsNearCpu(d, cpu)) CPU_SET(cpu, &cpus);
-    }
-    return BindThread(cpus);
+    return BindThread([&](unsigned cpu) { return IsNearCpu(d, cpu); });
   });
 }
 
 Return nvmlDeviceClearCpuAffinity(Device device) {
   return WithDevice(device, [](const gpuward_device&) {
-    cpu_set_t all{};
-    std::memset(&all, 0xFF, sizeof all);
-    return BindThread(all);
+    return BindThread([](unsigned) { return true; });
   });
 }
 

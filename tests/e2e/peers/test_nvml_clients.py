@@ -1,11 +1,13 @@
-"""NVIDIA's Python bindings and gpustat agree with gpuward, on the simulator and the front."""
+"""NVIDIA's Python bindings, gpustat and bottom agree with gpuward, on the simulator or the front."""
 
 import json
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 from builds import needs_release_build
-from harness import MIB, PEERS, until
+from harness import FRONTS, MIB, PATIENCE, PEERS, until
 
 pytestmark = needs_release_build
 
@@ -47,8 +49,6 @@ def test_nvidia_ml_py_agrees(node, way, scenario):
     theirs = json.loads(said)
     for gpu, read in zip(ours, theirs, strict=True):
         metrics = read.pop("metrics")
-        if way is through_the_front:
-            assert metrics.pop("sm_active_ratio") is None  # It has no GPM.
         assert sum(value is not None for value in metrics.values()) >= 9
         assert {key: gpu["metrics"].get(key) for key in metrics} == pytest.approx(metrics)
         assert read.pop("partitions") == [
@@ -102,6 +102,40 @@ def test_through_the_front_gpustat_shows_every_vendors_gpus(node):
             metrics.get("temperature_celsius") or metrics["hotspot_temperature_celsius"], abs=0.5
         )
     assert [p["pid"] for p in theirs[-1]["processes"]] == [p["pid"] for p in ours[-1]["processes"]]
+
+
+def test_the_front_exports_every_function_of_nvidias_stub_library():
+    def exported(path):
+        symbols = subprocess.check_output(["nm", "-D", "--defined-only", path], text=True)
+        return set(re.findall(r"\bnvml\w+", symbols))
+
+    theirs = exported(next(PEERS.glob("targets/*/lib/stubs/libnvidia-ml.so")))
+    assert len(theirs) > 400
+    assert theirs <= exported(FRONTS / "libnvidia-ml.so.1")
+
+
+ONLY_TEMPERATURES = """
+[[row]]
+[[row.child]]
+type = "temp"
+"""
+
+
+def test_through_the_front_bottom_shows_a_gpu_and_follows_a_change(node):
+    node.start_ready(node.scenario("gpus: [{name: NVIDIA L40S, values: {temperature_celsius: 61}}]"))
+
+    def tmux(*command):
+        tmux = ["tmux", "-u", "-S", node.dir / "tmux", "-f", "/dev/null", *command]
+        return subprocess.check_output(tmux, env=node.env, text=True, timeout=PATIENCE)
+
+    btm = ["btm", "--rate", "250", "-C", node.write("bottom.toml", ONLY_TEMPERATURES)]
+    tmux("new-session", "-d", "-y", "200", node.program, "compat", "--nvml", "--", *btm)
+    try:
+        until(lambda: re.search("NVIDIA L40S +61°C", tmux("capture-pane", "-p")))
+        node.sim("set", "temperature_celsius=77")
+        until(lambda: re.search("NVIDIA L40S +77°C", tmux("capture-pane", "-p")))
+    finally:
+        tmux("kill-server")
 
 
 SAMPLES = """
