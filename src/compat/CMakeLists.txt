@@ -14,8 +14,8 @@ target_compile_options(device_listing PRIVATE -fno-exceptions)
 
 # The front compiles the few files that it needs, because their libraries use shared ones.
 gpuward_library(smi
-  SOURCES smi ../base/system/file.cc ../base/text/strings.cc ../base/text/unicode.cc
-    ../host/sysfs.cc ../model/topology.cc
+  SOURCES smi ../base/error.cc ../base/system/file.cc ../base/text/strings.cc
+    ../base/text/unicode.cc ../host/sysfs.cc ../model/topology.cc
   USES device_listing fmt::fmt-header-only ${UTF8PROC})
 
 # A static executable starts faster than a dynamic one, and runs in any container.

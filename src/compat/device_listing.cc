@@ -130,7 +130,8 @@ std::optional<nvml::PciInfo> PciOf(const gpuward_device& device) {
   if (std::sscanf(device.pci_id, "%x:%x", &vendor, &model) == 2)
     pci->pci_device_id = model << 16 | vendor;
   const double subsystem = library::ReadProperty(device, Property::kPciSubsystemId).value;
-  if (subsystem >= 0 && subsystem <= UINT_MAX) pci->pci_subsystem_id = static_cast<unsigned>(subsystem);
+  if (subsystem >= 0 && subsystem <= UINT_MAX)
+    pci->pci_subsystem_id = static_cast<unsigned>(subsystem);
   return pci;
 }
 

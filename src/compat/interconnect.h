@@ -3,6 +3,7 @@
 // call it. A partition has the connections of its GPU.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>

@@ -316,7 +316,9 @@ def lists_with_room_for(nvml, room):
         listed(4, lambda *out: nvml.nvmlDeviceGetSupportedMemoryClocks(gpu, *out)),
         listed(8, lambda *out: nvml.nvmlDeviceGetRetiredPages(gpu, 0, *out)),
         listed(16, lambda *out: nvml.nvmlDeviceGetComputeRunningProcesses(gpu, *out)),
-        listed(32, lambda count, out: nvml.nvmlDeviceGetProcessUtilization(gpu, out, count, no_time)),
+        listed(
+            32, lambda count, out: nvml.nvmlDeviceGetProcessUtilization(gpu, out, count, no_time)
+        ),
         listed(8, lambda *out: nvml.nvmlDeviceGetTopologyNearestGpus(gpu, 50, *out)),
     ]
 

@@ -27,7 +27,7 @@
   X(DeviceGetPowerManagementMode, (Device, Enabled*))                              \
   X(DeviceGetPowerState, (Device, PerformanceState*))                              \
   X(DeviceGetProcessesUtilizationInfo, (Device, ProcessUsageList*))                \
-  X(DeviceGetRetiredPages, (Device, RetirementCause, unsigned*, Uint64*))                 \
+  X(DeviceGetRetiredPages, (Device, RetirementCause, unsigned*, Uint64*))          \
   X(DeviceGetRetiredPagesPendingStatus, (Device, Enabled*))                        \
   X(DeviceGetRunningProcessDetailList, (Device, ProcessDetailList*))               \
   X(DeviceGetTopologyNearestGpus, (Device, TopologyLevel, unsigned*, Device*))     \

@@ -31,39 +31,39 @@ struct GpuField {
 };
 
 constexpr auto kGpuFields = std::to_array<GpuField>({
-    {1, kEccEnabled},                                    // ECC_CURRENT
-    {2, kPendingEccEnabled},                             // ECC_PENDING
-    {3, kEccCorrectedVolatile, kUint64},                 // ECC_SBE_VOL_TOTAL
-    {4, kEccUncorrectedVolatile, kUint64},               // ECC_DBE_VOL_TOTAL
-    {5, kEccCorrectedAggregate, kUint64},                // ECC_SBE_AGG_TOTAL
-    {6, kEccUncorrectedAggregate, kUint64},              // ECC_DBE_AGG_TOTAL
-    {29, kRetiredCorrectedPages},                        // RETIRED_SBE
-    {30, kRetiredUncorrectedPages},                      // RETIRED_DBE
-    {31, kPageRetirementPending},                        // RETIRED_PENDING
-    {74, kThrottledPower, kUint64, kNano},               // PERF_POLICY_POWER
-    {75, kThrottledThermal, kUint64, kNano},             // PERF_POLICY_THERMAL
-    {76, kThrottledSyncBoost, kUint64, kNano},           // PERF_POLICY_SYNC_BOOST
-    {77, kThrottledBoardLimit, kUint64, kNano},          // PERF_POLICY_BOARD_LIMIT
-    {78, kThrottledLowUtilization, kUint64, kNano},      // PERF_POLICY_LOW_UTILIZATION
-    {79, kThrottledReliability, kUint64, kNano},         // PERF_POLICY_RELIABILITY
-    {82, kMemoryTemperature},                            // MEMORY_TEMP
-    {83, kEnergy, kUint64, kMilli},                      // TOTAL_ENERGY_CONSUMPTION
-    {94, kPcieReplays},                                  // PCIE_REPLAY_COUNTER
-    {95, kPcieReplayRollovers},                          // PCIE_REPLAY_ROLLOVER_COUNTER
-    {142, kRemappedCorrectedRows},                       // REMAPPED_COR
-    {143, kRemappedUncorrectedRows},                     // REMAPPED_UNC
-    {144, kRowRemapPending},                             // REMAPPED_PENDING
-    {145, kRowRemapFailed},                              // REMAPPED_FAILURE
-    {185, kPower, kUint, kMilli, kGpu},                  // POWER_AVERAGE
-    {185, kModulePower, kUint, kMilli, kModule},         // POWER_AVERAGE
-    {185, kMemoryPower, kUint, kMilli, kMemory},         // POWER_AVERAGE
-    {186, kInstantPower, kUint, kMilli, kGpu},           // POWER_INSTANT
-    {186, kInstantModulePower, kUint, kMilli, kModule},  // POWER_INSTANT
-    {187, kMinPowerLimit, kUint, kMilli, kGpu},          // POWER_MIN_LIMIT
-    {187, Property::kModuleMinPowerLimit, kUint, kMilli, kModule},         // POWER_MIN_LIMIT
-    {188, kMaxPowerLimit, kUint, kMilli, kGpu},                            // POWER_MAX_LIMIT
-    {188, Property::kModuleMaxPowerLimit, kUint, kMilli, kModule},         // POWER_MAX_LIMIT
-    {189, kDefaultPowerLimit, kUint, kMilli, kGpu},                        // POWER_DEFAULT_LIMIT
+    {1, kEccEnabled},                                               // ECC_CURRENT
+    {2, kPendingEccEnabled},                                        // ECC_PENDING
+    {3, kEccCorrectedVolatile, kUint64},                            // ECC_SBE_VOL_TOTAL
+    {4, kEccUncorrectedVolatile, kUint64},                          // ECC_DBE_VOL_TOTAL
+    {5, kEccCorrectedAggregate, kUint64},                           // ECC_SBE_AGG_TOTAL
+    {6, kEccUncorrectedAggregate, kUint64},                         // ECC_DBE_AGG_TOTAL
+    {29, kRetiredCorrectedPages},                                   // RETIRED_SBE
+    {30, kRetiredUncorrectedPages},                                 // RETIRED_DBE
+    {31, kPageRetirementPending},                                   // RETIRED_PENDING
+    {74, kThrottledPower, kUint64, kNano},                          // PERF_POLICY_POWER
+    {75, kThrottledThermal, kUint64, kNano},                        // PERF_POLICY_THERMAL
+    {76, kThrottledSyncBoost, kUint64, kNano},                      // PERF_POLICY_SYNC_BOOST
+    {77, kThrottledBoardLimit, kUint64, kNano},                     // PERF_POLICY_BOARD_LIMIT
+    {78, kThrottledLowUtilization, kUint64, kNano},                 // PERF_POLICY_LOW_UTILIZATION
+    {79, kThrottledReliability, kUint64, kNano},                    // PERF_POLICY_RELIABILITY
+    {82, kMemoryTemperature},                                       // MEMORY_TEMP
+    {83, kEnergy, kUint64, kMilli},                                 // TOTAL_ENERGY_CONSUMPTION
+    {94, kPcieReplays},                                             // PCIE_REPLAY_COUNTER
+    {95, kPcieReplayRollovers},                                     // PCIE_REPLAY_ROLLOVER_COUNTER
+    {142, kRemappedCorrectedRows},                                  // REMAPPED_COR
+    {143, kRemappedUncorrectedRows},                                // REMAPPED_UNC
+    {144, kRowRemapPending},                                        // REMAPPED_PENDING
+    {145, kRowRemapFailed},                                         // REMAPPED_FAILURE
+    {185, kPower, kUint, kMilli, kGpu},                             // POWER_AVERAGE
+    {185, kModulePower, kUint, kMilli, kModule},                    // POWER_AVERAGE
+    {185, kMemoryPower, kUint, kMilli, kMemory},                    // POWER_AVERAGE
+    {186, kInstantPower, kUint, kMilli, kGpu},                      // POWER_INSTANT
+    {186, kInstantModulePower, kUint, kMilli, kModule},             // POWER_INSTANT
+    {187, kMinPowerLimit, kUint, kMilli, kGpu},                     // POWER_MIN_LIMIT
+    {187, Property::kModuleMinPowerLimit, kUint, kMilli, kModule},  // POWER_MIN_LIMIT
+    {188, kMaxPowerLimit, kUint, kMilli, kGpu},                     // POWER_MAX_LIMIT
+    {188, Property::kModuleMaxPowerLimit, kUint, kMilli, kModule},  // POWER_MAX_LIMIT
+    {189, kDefaultPowerLimit, kUint, kMilli, kGpu},                 // POWER_DEFAULT_LIMIT
     {189, Property::kModuleDefaultPowerLimit, kUint, kMilli, kModule},     // POWER_DEFAULT_LIMIT
     {190, kPowerLimit, kUint, kMilli, kGpu},                               // POWER_CURRENT_LIMIT
     {190, Property::kModulePowerLimit, kUint, kMilli, kModule},            // POWER_CURRENT_LIMIT
@@ -77,7 +77,7 @@ constexpr auto kGpuFields = std::to_array<GpuField>({
     {228, Property::kOutboundAtomics},                 // PCIE_OUTBOUND_ATOMICS_MASK
     {229, Property::kInboundAtomics},                  // PCIE_INBOUND_ATOMICS_MASK
     {230, kRecoveryAction},                            // GET_GPU_RECOVERY_ACTION
-    {251, Property::kPowerSmoothing},  // PWR_SMOOTHING_ENABLED
+    {251, Property::kPowerSmoothing},                  // PWR_SMOOTHING_ENABLED
     {269, kThrottledSoftwareThermal, kUint64, kNano},  // CLOCKS_EVENT_REASON_SW_THERM_SLOWDOWN
     {270, kThrottledHardwareThermal, kUint64, kNano},  // CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN
     {271, kThrottledPowerBrake, kUint64, kNano},  // CLOCKS_EVENT_REASON_HW_POWER_BRAKE_SLOWDOWN
@@ -86,13 +86,13 @@ constexpr auto kGpuFields = std::to_array<GpuField>({
 
 /// The fields about all of a GPU's NVLinks. Other vendors' links are not shown as NVLinks.
 constexpr auto kLinkFields = std::to_array<GpuField>({
-    {38, kLinkCrcFlitErrors, kUint64},                   // NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL
-    {45, kLinkCrcDataErrors, kUint64},                   // NVLINK_CRC_DATA_ERROR_COUNT_TOTAL
-    {52, kLinkReplayErrors, kUint64},                    // NVLINK_REPLAY_ERROR_COUNT_TOTAL
-    {59, kLinkRecoveryErrors, kUint64},                  // NVLINK_RECOVERY_ERROR_COUNT_TOTAL
-    {90, kLinkSpeed, kUint, kMega},                      // NVLINK_SPEED_MBPS_COMMON
-    {91, kLinkPorts},                                    // NVLINK_LINK_COUNT
-    {166, Property::kLinkVersion},                       // NVLINK_GET_VERSION
+    {38, kLinkCrcFlitErrors, kUint64},   // NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL
+    {45, kLinkCrcDataErrors, kUint64},   // NVLINK_CRC_DATA_ERROR_COUNT_TOTAL
+    {52, kLinkReplayErrors, kUint64},    // NVLINK_REPLAY_ERROR_COUNT_TOTAL
+    {59, kLinkRecoveryErrors, kUint64},  // NVLINK_RECOVERY_ERROR_COUNT_TOTAL
+    {90, kLinkSpeed, kUint, kMega},      // NVLINK_SPEED_MBPS_COMMON
+    {91, kLinkPorts},                    // NVLINK_LINK_COUNT
+    {166, Property::kLinkVersion},       // NVLINK_GET_VERSION
 });
 
 /// A field whose scope is the number of an NVLink, or `kAllLinks` for the sum over all of them.

@@ -209,7 +209,8 @@ Return nvmlDeviceGetPciInfoExt(Device device, PciInfoExt* out) {
   return WithDevice(device, [&](const gpuward_device& d) {
     const auto pci = PciOf(d);
     if (!pci) return Return::kNotSupported;
-    *out = {out->version, pci->domain, pci->bus, pci->device, pci->pci_device_id, pci->pci_subsystem_id, 0, 0, pci->bus_id};
+    *out = {out->version,          pci->domain, pci->bus, pci->device, pci->pci_device_id,
+            pci->pci_subsystem_id, 0,           0,        pci->bus_id};
     return OutputWriter(d)
         .Require(Property::kPciBaseClass, &out->base_class)
         .Require(Property::kPciSubClass, &out->sub_class)

@@ -98,7 +98,8 @@ Return nvmlDeviceGetHostVgpuMode(Device device, HostVgpuMode* mode) {
   return GetNumber(device, kHostVgpuMode, mode);
 }
 
-Return nvmlDeviceGetGpuOperationMode(Device device, OperationMode* current, OperationMode* pending) {
+Return nvmlDeviceGetGpuOperationMode(Device device, OperationMode* current,
+                                     OperationMode* pending) {
   return GetMode(device, kOperationMode, current, kPendingOperationMode, pending);
 }
 

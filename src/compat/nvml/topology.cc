@@ -121,9 +121,8 @@ Return nvmlDeviceSetCpuAffinity(Device device) {
 }
 
 Return nvmlDeviceClearCpuAffinity(Device device) {
-  return WithDevice(device, [](const gpuward_device&) {
-    return BindThread([](unsigned) { return true; });
-  });
+  return WithDevice(
+      device, [](const gpuward_device&) { return BindThread([](unsigned) { return true; }); });
 }
 
 }  // namespace gpuward::nvml

@@ -122,7 +122,9 @@ type = "temp"
 
 
 def test_through_the_front_bottom_shows_a_gpu_and_follows_a_change(node):
-    node.start_ready(node.scenario("gpus: [{name: NVIDIA L40S, values: {temperature_celsius: 61}}]"))
+    node.start_ready(
+        node.scenario("gpus: [{name: NVIDIA L40S, values: {temperature_celsius: 61}}]")
+    )
 
     def tmux(*command):
         tmux = ["tmux", "-u", "-S", node.dir / "tmux", "-f", "/dev/null", *command]
