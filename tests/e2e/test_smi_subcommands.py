@@ -28,10 +28,10 @@ LINKED = """
 driver_version: 590.48.01
 every_gpu: {values: {active_links: 4, link_speed_bytes_per_second: 25000000000}}
 gpus:
-  - {numa_node: 0, pcie_switch: 0, link_peer: 1}
-  - {numa_node: 0, pcie_switch: 0, link_peer: 0}
-  - {numa_node: 0, pcie_switch: 1}
-  - {numa_node: 1, pcie_switch: 2, values: {active_links: 3, link_ports: 4}}
+  - {minor: 0, numa_node: 0, pcie_switch: 0, link_peer: 1}
+  - {minor: 1, numa_node: 0, pcie_switch: 0, link_peer: 0}
+  - {minor: 2, numa_node: 0, pcie_switch: 1}
+  - {minor: 3, numa_node: 1, pcie_switch: 2, values: {active_links: 3, link_ports: 4}}
 """
 
 
@@ -76,11 +76,12 @@ def test_dmon_and_pmon_print_the_captures_bytes(node, card, load):
         for row in rows
         if row["pid"] != "-"
     ]
+    values["running_processes"] = len(processes)
     publish_one(node, capture, readings=readings(values), processes=processes)
     assert smi(node, "dmon", "-c", "1").stdout == dmon
     # The real tool shows 0 for a use below 0.5%, which the driver's samples cannot tell from none.
     ours, theirs = smi(node, "pmon", "-c", "1").stdout, first_lines(pmon, 2 + len(rows))
-    assert ours.replace("      0 ", "      - ") == theirs.replace("      0 ", "      - ")
+    assert ours == re.sub("(?<= {6})0 ", "- ", theirs)
 
 
 @needs_captures
@@ -173,8 +174,8 @@ def test_topo_counts_direct_links_and_links_through_switches(node):
     assert smi(node, "topo", "-n", "4", "-i", "0").stdout.endswith("device(s): 1, 2\n")
     assert smi(node, "topo", "-C", "-i", "3").stdout == "NUMA IDs of closest CPU: 1\n"
 
-    for gpu in node.gpus()[2:]:
-        node.write(f"root/dev/nvidia{gpu['index']}", "")
+    node.write("root/dev/nvidia2", "")  # A container has been given the last two GPUs.
+    node.write("root/dev/nvidia3", "")
     assert [row[:3] for row in matrix(smi(node, "topo", "-m").stdout)] == [
         ["GPU0", "X", "NV3"],
         ["GPU1", "NV3", "X"],

@@ -49,8 +49,9 @@ class ProcessMonitor {
  public:
   ProcessMonitor(ScrollingTable table, std::string letters)
       : table_(std::move(table)), letters_(std::move(letters)) {
-    table_.Add({"pid", "#", 11});
-    table_.Add({"type", "C/G"});
+    // The real tool's header is wider than its rows.
+    table_.Add({.name = "pid", .unit = "#", .width = 10, .header_width = 11});
+    table_.Add({.name = "type", .unit = "C/G", .width = 5, .header_width = 6});
     for (const char letter : letters_) {
       const bool is_memory = letter == 'm';
       const auto names = is_memory ? std::span<const char* const>(kMemoryNames) : kUtilizationNames;

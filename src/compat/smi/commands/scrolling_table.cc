@@ -81,7 +81,7 @@ std::string ScrollingTable::Line(bool is_header, std::vector<std::string> cells)
       std::ranges::replace(*cell, ',', ';');
       line += ", " + *cell;
     } else if (column.width > 0) {
-      line += fmt::format("{:>{}} ", *cell, column.width);
+      line += fmt::format("{:>{}} ", *cell, is_header ? column.header_width : column.width);
     } else {
       line += is_header ? fmt::format("   {} ", *cell) : fmt::format("   {:<15}", *cell);
     }

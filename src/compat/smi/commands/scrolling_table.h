@@ -32,6 +32,7 @@ class ScrollingTable {
     std::string_view name;
     std::string_view unit;
     int width = 6;  ///< A width of 0 marks a last column of text, which is aligned to the left.
+    int header_width = width;
   };
 
   /// Reads -o and --format.
