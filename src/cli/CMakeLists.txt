@@ -10,4 +10,10 @@ gpuward_library(cli_fleet SOURCES commands/fleet source/fleet
   USES cli fleet_client webhook)
 gpuward_program(gpuward-fleet SOURCES commands/fleet/main.cc USES cli_fleet otlp_sender)
 
+# The commands' code runs once, and is in two programs of the container image, so its size matters
+# more than its speed.
+foreach(library cli cli_fleet)
+  target_compile_options(${library} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
+
 add_subdirectory(top)
