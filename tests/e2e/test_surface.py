@@ -152,7 +152,7 @@ def check_once_seen(name, look):
 def busy(fleet, node, kubelet):
     """Gives a server, whose node has all vendors, MIG, a job, a pod, faults and a change."""
     server = fleet.add_server()
-    node.config.write_text("metrics: {dialects: [dcgm, xpum, xpum2, amd]}")
+    node.config.write_text("metrics: {dialects: [dcgm, xpum, xpum2, amd]}\nkube: {exclude: [3]}")
     node.gateway = "127.0.0.1"
     node.start_ready("mixed", interval="500ms")
     fleet.join(node)
