@@ -175,9 +175,8 @@ void Agent::Consume(std::shared_ptr<const Node> node, RoundChanges changes) {
                                      node_records_.Feed().Failures(), notifications_.Targets(),
                                      otlp_.Statuses()};
   const std::vector diagnoses = LiveDiagnosesOf(node_records_.Jobs().Running());
-  metrics_.emplace(node_, status, diagnoses);
   if (!config_.dcgm_counters.empty()) dcgm_events_.Observe(*node_);
-  metrics_->SetDcgmEvents(dcgm_events_);
+  metrics_.emplace(node_, status, diagnoses, &dcgm_events_);
   if (node_records_.IsPersistent()) enforcement_.OnPublished(node_, pod_claims_.InForce(*node_));
   snapshot_writer_->Write(node_, privacy_ == config::Privacy::kOwn);
   otlp_.PushMetricsIfDue(*node_, status, diagnoses);

@@ -37,8 +37,9 @@ Reading ValueOf(const AmdDevice& device, Metric metric) {
 
 /// AMD's dashboards add up two names for power, so a GPU must have exactly one of them.
 bool IsMi300OrLater(const Gpu& gpu) {
-  return !AttributeOf(gpu, "partition_mode").empty() ||
-         AttributeOf(gpu, "gfx_target").starts_with("gfx94");
+  const std::string_view target = AttributeOf(gpu, "gfx_target");
+  return !AttributeOf(gpu, "partition_mode").empty() || target.starts_with("gfx94") ||
+         target.starts_with("gfx95");
 }
 
 /// Adds up the blocks that the GPU has. The sum is missing if one of them could not be read.

@@ -25,12 +25,13 @@ struct Dialects {
 /// Each format is rendered and compressed on its first request. Later requests get the same bytes.
 class MetricsPage {
  public:
+  /// `dcgm_events` has the counts for dcgm-exporter's own fields, and must outlive the page.
   MetricsPage(std::shared_ptr<const Node> node, AgentStatus status,
-              std::vector<LiveDiagnoses> jobs = {})
-      : node_(std::move(node)), status_(std::move(status)), jobs_(std::move(jobs)) {}
-
-  /// Gives the page the counts for dcgm-exporter's own fields. `window` must outlive the page.
-  void SetDcgmEvents(const DcgmEventWindow& window) { dcgm_events_ = &window; }
+              std::vector<LiveDiagnoses> jobs = {}, const DcgmEventWindow* dcgm_events = nullptr)
+      : node_(std::move(node)),
+        status_(std::move(status)),
+        jobs_(std::move(jobs)),
+        dcgm_events_(dcgm_events) {}
 
   /// `dialects` must be the same in every call.
   net::HttpResponse Answer(const net::HttpRequest& request, const Dialects& dialects);
@@ -44,8 +45,8 @@ class MetricsPage {
   std::shared_ptr<const Node> node_;
   AgentStatus status_;
   std::vector<LiveDiagnoses> jobs_;
+  const DcgmEventWindow* dcgm_events_;
   std::array<Rendering, 2> by_format_;
-  const DcgmEventWindow* dcgm_events_ = nullptr;
 };
 
 }  // namespace gpuward::exporter

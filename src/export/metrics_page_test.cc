@@ -110,11 +110,36 @@ TEST(MetricsPage, AnAmdGpuThatHasDisappearedIsUnhealthyAndHasNoId) {
   EXPECT_THAT(body, HasSubstr("gpu_nodes_total{hostname=\"n\"} 0\n"));
 }
 
+TEST(MetricsPage, AnAmdDeviceHasOneSeriesThatNamesItsFirstJobAndItsFirstPod) {
+  Gpu gpu = HealthyGpu();
+  gpu.sample.partitions = {{.uuid = "a"}, {.uuid = "b", .gpu_instance = 1}};
+  gpu.claims = {{{OwnerKind::kPod, "1", "ml", "first", "main"}, "b"},
+                {{OwnerKind::kPod, "2", "ml", "second", "main"}, "b"},
+                {{OwnerKind::kSlurm, "42"}}};
+  const std::string body = AmdBody(gpu);
+  EXPECT_THAT(body, testing::ContainsRegex("\ngpu_health[^\n]*uuid=.a.[^\n]*job_id=.42.. 1\n"));
+  EXPECT_THAT(body, HasSubstr(R"(job_id="42",pod="first",namespace="ml",container="main"} 1)"));
+  EXPECT_THAT(body, Not(testing::ContainsRegex("\ngpu_[^\n]*second")));
+}
+
+std::string Xpum2Body(Gpu gpu) {
+  gpu.vendor = Vendor::kIntel;
+  return *PageOf(gpu).Answer(kText, {.xpum2 = true}).body;
+}
+
+TEST(MetricsPage, XpuManager2sEccStatusIsOneOnlyIfEccIsKnownToBeOff) {
+  Gpu gpu = HealthyGpu();
+  EXPECT_THAT(Xpum2Body(gpu), Not(HasSubstr("hw_status")));
+  gpu.sample.readings[Metric::kEccEnabled] = 0;
+  EXPECT_THAT(Xpum2Body(gpu), HasSubstr(R"(hw_state="ecc_disabled"} 1)"));
+  gpu.sample.readings[Metric::kEccEnabled] = 1;
+  EXPECT_THAT(Xpum2Body(gpu), HasSubstr(R"(hw_state="ecc_disabled"} 0)"));
+}
+
 TEST(MetricsPage, XpuManager2sFirmwareVersionsAreEncodedAsInAUrl) {
   Gpu gpu = HealthyGpu();
-  gpu.vendor = Vendor::kIntel;
   gpu.sample.attributes = {{"amc_firmware_version", "6.8"}, {"gfx_firmware_version", "a b,c:1"}};
-  EXPECT_THAT(*PageOf(gpu).Answer(kText, {.xpum2 = true}).body,
+  EXPECT_THAT(Xpum2Body(gpu),
               HasSubstr(R"(hw_firmware_version="0:amc::6.8,1:gfx::a+b%2Cc%3A1")"));
 }
 

@@ -139,7 +139,7 @@ class Xpum2Writer {
  public:
   Xpum2Writer(MetricSink& out, const Node& node) : out_(out) {
     for (const Gpu& gpu : node.gpus) {
-      if (gpu.vendor != Vendor::kIntel || !gpu.ordinal || !IsUp(gpu)) continue;
+      if (gpu.vendor != Vendor::kIntel || !gpu.ordinal) continue;
       LabelSet labels;
       labels.Add("hw_id", gpu.identity.uuid).Add("pci_bdf", gpu.identity.pci_address);
       MarkIfSimulated(labels.Add("node", node.name), node);
@@ -223,8 +223,9 @@ class Xpum2Writer {
     const Readings& readings = *whole.readings;
     const LabelSet labels = whole.OfGpu().Add("hw_type", "gpu");
     AddReading(labels.With("hw_state", "reset_needed"), readings[kWedged]);
-    if (readings[kEccEnabled])
-      AddStates(labels, {"ecc_disabled", "ecc_enabled"}, *readings[kEccEnabled]);
+    // There is no "ecc_enabled", because Intel's alert takes every state but "ok" for a problem.
+    if (const Reading& ecc = readings[kEccEnabled])
+      out_.AddSample(labels.With("hw_state", "ecc_disabled"), *ecc == 0 ? 1 : 0);
 
     std::optional<double> throttled;
     for (const Metric reason :

@@ -1,9 +1,10 @@
 """The dialect of AMD's device-metrics-exporter."""
 
-import pytest
-from harness import GIB, until, value_for
+import math
 
-MIB = 1 << 20
+import pytest
+from harness import GIB, MIB, until, value_for
+
 MI300 = """
 every_gpu:
   kernel_driver: amdgpu
@@ -20,7 +21,8 @@ every_gpu:
     max_core_clock_hertz: 2100MHz
     memory_clock_hertz: 900MHz
     pcie_generation: 5
-    pcie_replays: 3
+    pcie_replays: 9
+    pcie_replay_rollovers: 2
     ecc_enabled: 1
     ecc_corrected_volatile_errors: 5
     compute_corrected_errors: 2
@@ -68,8 +70,9 @@ def test_a_partitioned_gpu_has_the_values_of_the_api_in_amds_units(node):
         ("gpu_ecc_correct_umc", "ecc_corrected_volatile_errors", 1, {}),
         ("gpu_ecc_uncorrect_umc", "ecc_uncorrected_volatile_errors", 1, {}),
         ("pcie_replay_count", "pcie_replays", 1, {}),
+        ("pcie_replay_rollover_count", "pcie_replay_rollovers", 1, {}),
     ]:
-        expected = pytest.approx(gpu["metrics"][key] * scale, abs=1)
+        expected = math.floor(round(gpu["metrics"][key] * scale, 6))
         assert value_for(found, name, gpu_id="4", **labels) == expected, name
         assert {have["gpu_partition_id"] for have, _ in found[name]} == {"0"}, name
     assert value_for(found, "gpu_ecc_correct_total", gpu_id="4") == 7
@@ -121,6 +124,7 @@ def test_a_radeon_has_the_average_power(node):
     assert value_for(found, "gpu_total_vram") == 16368
     assert value_for(found, "pcie_max_speed") == 16
     assert not {"gpu_package_power", "gpu_energy_consumed", "gpu_ecc_correct_total"} & found.keys()
+    assert "pcie_replay_rollover_count" not in found
 
 
 def test_a_gpu_that_is_asleep_is_healthy_and_has_no_sensor_values(node):

@@ -170,20 +170,25 @@ def test_explain_says_how_a_metric_is_measured_and_why_it_is_missing_here(node):
 
 
 @pytest.mark.parametrize(
-    ("name", "keys"),
+    ("name", "keys", "note"),
     [
-        ("hw_temperature_celsius", ["temperature_celsius", "memory_temperature_celsius"]),
-        ("gpu_used_vram", ["memory_used_bytes"]),
-        ("AMD_GPU_CLOCK", ["core_clock_hertz", "memory_clock_hertz"]),
-        ("hw.gpu.memory.limit", ["memory_total_bytes"]),
-        ("amd_gpu_health", []),
-        ("hw_status", []),
+        ("hw_temperature_celsius", ["temperature_celsius", "memory_temperature_celsius"], None),
+        ("gpu_used_vram", ["memory_used_bytes"], None),
+        ("AMD_GPU_CLOCK", ["core_clock_hertz", "memory_clock_hertz"], None),
+        ("hw.gpu.memory.limit", ["memory_total_bytes"], None),
+        ("amd_pcie_speed", ["pcie_generation"], "The PCIe link's current speed, in GT/s."),
+        ("hw_gpu_info", [], "Always 1. The labels describe the GPU."),
     ],
 )
-def test_explain_knows_the_names_of_other_systems(node, name, keys):
+def test_explain_knows_the_names_of_other_systems(node, name, keys, note):
     explained = node.json("--simulate", "radeon", "explain", name)
     assert [metric["key"] for metric in explained["metrics"]] == keys
-    assert bool(explained["note"]) == (not keys)
+    assert explained["note"] == note
+
+
+def test_watch_takes_no_name_that_stands_for_several_metrics(node):
+    refused = node.run("--simulate", "max", "watch", "--metrics", "hw_errors_total", status=2)
+    assert "there is no metric" in refused.stderr
 
 
 def test_the_reference_page_is_what_the_catalogue_gives(node):

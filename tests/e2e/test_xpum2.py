@@ -4,6 +4,7 @@ import re
 
 import pytest
 from harness import until, value_for
+from trees import fill
 
 DEVICE_LABELS = {"hw_id", "hw_name", "pci_bdf", "node", "simulated"}
 MEMORY = {"hw_memory_location"}
@@ -103,13 +104,34 @@ def test_once_asked_for_the_status_names_each_problem(node):
             if value and labels["hw_state"] != "ok"
         }
 
-    until(lambda: problems() == {("gpu", "ecc_enabled")})
+    until(lambda: "status" in hw(node))
+    assert problems() == set()
     faults = ("memory_health_code=2", "memory_temperature_celsius=85", "throttle_mask=32")
     node.sim("set", "--gpu=0", *faults)
     expected = {("memory", "critical"), ("temperature", "warning"), ("frequency", "throttled")}
-    until(lambda: problems() == expected | {("gpu", "ecc_enabled")})
+    until(lambda: problems() == expected)
     reason = {"pci_bdf": "0000:10:00.0", "com_intel_speed_throttle_reason": "thermal_limit"}
     assert value_for(hw(node), "frequency_throttle_status", **reason) == 1
+
+
+def test_a_wedged_card_needs_a_reset_and_one_that_hangs_keeps_only_its_description(node):
+    node.config.write_text("metrics: {dialects: [xpum2]}")
+    node.start_ready("arc-xe")
+    assert value_for(hw(node), "status", hw_state="reset_needed") == 0
+    node.sim("set", "wedged=1")
+    until(lambda: value_for(hw(node), "status", hw_state="reset_needed") == 1)
+    node.sim("fault", "hang")
+    until(lambda: hw(node).keys() == {"gpu_info"})
+
+
+@pytest.mark.parametrize(("counter", "location"), [("card", "card"), ("pkg", "package")])
+def test_the_energy_says_which_part_of_the_card_it_covers(node, machine, counter, location):
+    hwmon = machine.add_card(0, "xe") / "hwmon/hwmon3"
+    fill(hwmon, {"name": "xe", "energy1_label": counter, "energy1_input": 900_000_000})
+    node.config.write_text("metrics: {dialects: [xpum2]}")
+    node.start(None)
+    found, _ = of_one_round(node, ["energy_joules_total"])
+    assert value_for(found, "energy_joules_total", hw_sensor_location=location) == 900
 
 
 def test_a_card_without_level_zero_has_only_what_the_kernel_gives(node):

@@ -27,7 +27,6 @@ bool AsksForCores(std::string_view topic) {
 /// any other topic.
 std::string_view NoteOnTopic(std::string_view topic) {
   if (const DcgmField* field = FindDcgmField(topic); field && !field->metric) return field->meaning;
-  if (const DerivedName* derived = FindDerivedName(topic)) return derived->meaning;
   if (topic.starts_with("gpuward_gpu_"))
     topic.remove_prefix(std::string_view("gpuward_gpu_").size());
   if (const auto collector = ParseEnum<Collector>(topic)) return NoteOnCollector(*collector);
@@ -231,6 +230,9 @@ Result<ExitStatus> Explain(const CommonOptions& common, const std::string& topic
   if (AsksForCores(key)) {
     note = kPerCoreNote;
     metrics = {&InfoOf(Metric::kSmActive)};
+  } else if (const DerivedName* derived = FindDerivedName(key)) {
+    note = derived->meaning;
+    for (const Metric source : derived->sources) metrics.push_back(&InfoOf(source));
   } else if (note.empty()) {
     metrics = TRY(MetricsAbout(key));
   }

@@ -55,6 +55,15 @@ std::string MarkdownRow(const MetricInfo& metric) {
                      metric.meaning, metric.caveat, Join(sources, "<br>"), OtherNames(metric));
 }
 
+std::string DerivedRow(const DerivedName& derived) {
+  std::vector<std::string> keys;
+  keys.reserve(derived.sources.size());
+  for (const Metric source : derived.sources)
+    keys.push_back(fmt::format("`{}`", InfoOf(source).key));
+  return fmt::format("| {} | `{}` | {} | {} |\n", derived.dialect, derived.name, derived.meaning,
+                     Join(keys, ", "));
+}
+
 /// Fields that differ only in a link, a word of a mask or the kind of an ECC error share a row.
 std::string DcgmOnlyRows() {
   std::string text;
@@ -119,9 +128,9 @@ Result<ExitStatus> ExplainInMarkdown() {
   text += "\n## Only in the dcgm dialect\n\n| DCGM name | Meaning |\n|---|---|\n";
   text += DcgmOnlyRows();
   text +=
-      "\n## Only in other dialects and in OTLP\n\n| Dialect | Name | Meaning |\n|---|---|---|\n";
-  for (const auto& [dialect, name, meaning] : DerivedNames())
-    text += fmt::format("| {} | `{}` | {} |\n", dialect, name, meaning);
+      "\n## Only in other dialects and in OTLP\n\n| Dialect | Name | Meaning | Computed from "
+      "|\n|---|---|---|---|\n";
+  for (const DerivedName& derived : DerivedNames()) text += DerivedRow(derived);
   return Print(text);
 }
 

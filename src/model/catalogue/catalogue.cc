@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "model/catalogue/dialect_names.h"
 #include "model/catalogue/rows.h"
 
 namespace gpuward {
@@ -21,10 +20,10 @@ const MetricInfo* FindMetric(std::string_view name) {
   if (name.empty()) return nullptr;
   for (const MetricInfo& row : Catalogue()) {
     if (name == row.key || name == row.dcgm.name || name == row.dcgm.alias) return &row;
+    if (name == row.xpum.name) return &row;
     if (name.starts_with("gpuward_") && name == PrometheusName(row)) return &row;
   }
-  const std::vector<const MetricInfo*> named = MetricsWithDialectName(name);
-  return named.empty() ? nullptr : named.front();
+  return nullptr;
 }
 
 std::string_view UnitOf(const MetricInfo& metric) {

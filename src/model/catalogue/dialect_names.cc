@@ -9,30 +9,6 @@
 namespace gpuward {
 namespace {
 
-// clang-format off
-constexpr auto kDerivedNames = std::to_array<DerivedName>({
-    {"xpum2", "hw_gpu_info", "Always 1. The labels describe the GPU."},
-    {"xpum2", "hw_status", "1 for each state that the GPU or one of its parts is in, and otherwise 0."},
-    {"xpum2", "hw_memory_utilization_ratio", "The share of the memory that is allocated."},
-    {"xpum2", "hw_gpu_io_rate_bytes_per_second", "The PCIe traffic in both directions together."},
-    {"xpum2", "hw_gpu_bandwidth_limit_bytes_per_second", "What the PCIe link can carry in one direction."},
-    {"xpum2", "hw_gpu_bandwidth_utilization_ratio", "The PCIe traffic in both directions, divided by what one direction can carry."},
-    {"amd", "gpu_nodes_total", "The number of AMD GPUs. A partitioned GPU counts once for each partition."},
-    {"amd", "gpu_health", "1 if the GPU's health is ok or warning, and otherwise 0."},
-    {"amd", "gpu_package_power", "The power of an MI300 or later, in watts."},
-    {"amd", "gpu_average_package_power", "The power of an earlier Instinct or a Radeon, in watts."},
-    {"amd", "gpu_gfx_busy_instantaneous", "The utilization of a partition or an undivided GPU, in percent."},
-    {"amd", "gpu_free_vram", "The memory that is not allocated, in MiB."},
-    {"amd", "gpu_ecc_correct_total", "Corrected errors in all hardware blocks."},
-    {"amd", "gpu_ecc_uncorrect_total", "Uncorrected errors in all hardware blocks."},
-    {"amd", "gpu_ecc_deferred_total", "Deferred errors in the memory."},
-    {"amd", "pcie_speed", "The PCIe link's current speed, in GT/s."},
-    {"amd", "pcie_max_speed", "The PCIe link's highest speed, in GT/s."},
-    {"otel", "hw.status", "1 for the GPU's state of health, and 0 for the other states."},
-    {"otel", "hw.gpu.memory.utilization", "The share of the memory that is allocated."},
-});
-// clang-format on
-
 /// Sites choose the prefix of AMD's names, so any prefix that ends in an underscore is accepted.
 bool IsAmdName(std::string_view name, std::string_view unprefixed) {
   if (unprefixed.empty() || !name.ends_with(unprefixed)) return false;
@@ -42,13 +18,52 @@ bool IsAmdName(std::string_view name, std::string_view unprefixed) {
 
 }  // namespace
 
-std::span<const DerivedName> DerivedNames() { return kDerivedNames; }
+std::span<const DerivedName> DerivedNames() {
+  using enum Metric;
+  // clang-format off
+  static const std::vector<DerivedName> names{
+      {"xpum2", "hw_gpu_info", "Always 1. The labels describe the GPU."},
+      {"xpum2", "hw_status", "1 for each state that the GPU or one of its parts is in, and otherwise 0.",
+       {kWedged, kEccEnabled, kMemoryHealth, kTemperature, kMemoryTemperature, kThrottlePowerCap,
+        kThrottleCurrentLimit, kThrottleThermal, kThrottleHardwareThermal}},
+      {"xpum2", "hw_memory_utilization_ratio", "The share of the memory that is allocated.",
+       {kMemoryUsed, kMemoryTotal}},
+      {"xpum2", "hw_gpu_io_rate_bytes_per_second", "The PCIe traffic in both directions together.",
+       {kPcieTx, kPcieRx}},
+      {"xpum2", "hw_gpu_bandwidth_limit_bytes_per_second", "What the PCIe link can carry in one direction.",
+       {kPcieMaxGeneration, kPcieMaxLanes}},
+      {"xpum2", "hw_gpu_bandwidth_utilization_ratio",
+       "The PCIe traffic in both directions, divided by what one direction can carry.",
+       {kPcieTx, kPcieRx, kPcieMaxGeneration, kPcieMaxLanes}},
+      {"amd", "gpu_nodes_total", "The number of AMD GPUs. A partitioned GPU counts once for each partition."},
+      {"amd", "gpu_health", "1 if the GPU's health is ok or warning, and otherwise 0."},
+      {"amd", "gpu_package_power", "The power of an MI300 or later, in watts.", {kPower}},
+      {"amd", "gpu_average_package_power", "The power of a Radeon, or of an Instinct before MI300, in watts.",
+       {kPower}},
+      {"amd", "gpu_gfx_busy_instantaneous", "The utilization of a partition or an undivided GPU, in percent.",
+       {kUtilization}},
+      {"amd", "gpu_free_vram", "The memory that is not allocated, in MiB.", {kMemoryUsed, kMemoryTotal}},
+      {"amd", "gpu_ecc_correct_total", "Corrected errors in all hardware blocks.",
+       {kEccCorrectedVolatile, kComputeCorrected, kNonComputeCorrected}},
+      {"amd", "gpu_ecc_uncorrect_total", "Uncorrected errors in all hardware blocks.",
+       {kEccUncorrectedVolatile, kComputeUncorrected, kNonComputeUncorrected}},
+      {"amd", "gpu_ecc_deferred_total", "Deferred errors in the memory.", {kEccDeferred}},
+      {"amd", "pcie_speed", "The PCIe link's current speed, in GT/s.", {kPcieGeneration}},
+      {"amd", "pcie_max_speed", "The PCIe link's highest speed, in GT/s.", {kPcieMaxGeneration}},
+      {"otel", "hw.status", "1 for the GPU's state of health, and 0 for the other states."},
+      {"otel", "hw.gpu.memory.utilization", "The share of the memory that is allocated.",
+       {kMemoryUsed, kMemoryTotal}},
+  };
+  // clang-format on
+  return names;
+}
 
 const DerivedName* FindDerivedName(std::string_view name) {
-  const auto* found = std::ranges::find_if(kDerivedNames, [&](const DerivedName& derived) {
+  const std::span<const DerivedName> names = DerivedNames();
+  const auto found = std::ranges::find_if(names, [&](const DerivedName& derived) {
     return derived.dialect == "amd" ? IsAmdName(name, derived.name) : name == derived.name;
   });
-  return found == kDerivedNames.end() ? nullptr : found;
+  return found == names.end() ? nullptr : &*found;
 }
 
 std::vector<const MetricInfo*> MetricsWithDialectName(std::string_view name) {

@@ -22,11 +22,12 @@ inline constexpr std::array<NameColumn, 3> kNameColumns{{{"xpum2", "XPUM 2", &Me
                                                          {"amd", "AMD metric", &MetricInfo::amd},
                                                          {"otel", "OTLP", &MetricInfo::otel}}};
 
-/// Another system's metric that does not come from exactly one row of the catalogue.
+/// Another system's metric that is not simply a row of the catalogue under another name.
 struct DerivedName {
   std::string_view dialect;  ///< The `key` of a `NameColumn`.
   std::string_view name;
   std::string_view meaning;
+  std::vector<Metric> sources = {};  ///< The rows that its value is computed from.
 };
 std::span<const DerivedName> DerivedNames();
 

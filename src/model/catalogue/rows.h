@@ -1596,7 +1596,9 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
                 "train again.",
      .caveat = "Each rollover also counts in pcie_replays.",
      .nvidia = "NVML field 95.",
-     .needs = kNeedsPcie},
+     .needs = kNeedsPcie,
+     .amdgpu = "gpu_metrics 1.4 or later.",
+     .amd = {"pcie_replay_rollover_count"}},
 }};
 // clang-format on
 

@@ -28,6 +28,7 @@ enum class TableItem {
   kRegulatorHeatCount,
   kMemoryHeatCount,
   kReplays,
+  kRollovers,
   kLinkRead,
   kLinkWritten,
   kLinkState,
@@ -66,6 +67,7 @@ Layout PartitionedLayout(std::size_t shift, std::size_t clocks, std::size_t bloc
                 {kRegulatorHeatCount, 48 + shift, 4},
                 {kMemoryHeatCount, 52 + shift, 4},
                 {kReplays, 104 + shift, 8},
+                {kRollovers, 112 + shift, 8},
                 {kLinkRead, 128 + shift, 8, kLinks},
                 {kLinkWritten, 192 + shift, 8, kLinks},
                 {kCoreClock, clocks, 2, kDies},
@@ -98,11 +100,13 @@ const Layout* FixedLayout(int format, int revision) {
         {{1, 2}, radeon},
         {{1, 3}, radeon + Layout{{kThrottleBits, 112, 8}}},
         {{1, 4}, mi300 + Layout{{kMediaBusy, 16, 2, 4}, {kEnergy, 24, 8}, {kReplays, 88, 8},
-                                {kLinkRead, 104, 8, kLinks}, {kLinkWritten, 168, 8, kLinks},
-                                {kCoreClock, 240, 2, kDies}, {kMemoryClock, 280}}},
+                                {kRollovers, 96, 8}, {kLinkRead, 104, 8, kLinks},
+                                {kLinkWritten, 168, 8, kLinks}, {kCoreClock, 240, 2, kDies},
+                                {kMemoryClock, 280}}},
         {{1, 5}, mi300 + Layout{{kMediaBusy, 16, 2, 4}, {kEnergy, 88, 8}, {kReplays, 152, 8},
-                                {kLinkRead, 176, 8, kLinks}, {kLinkWritten, 240, 8, kLinks},
-                                {kCoreClock, 312, 2, kDies}, {kMemoryClock, 352}}},
+                                {kRollovers, 160, 8}, {kLinkRead, 176, 8, kLinks},
+                                {kLinkWritten, 240, 8, kLinks}, {kCoreClock, 312, 2, kDies},
+                                {kMemoryClock, 352}}},
         {{1, 6}, mi300 + PartitionedLayout(0, 264, 168)},
         {{1, 7}, mi300 + PartitionedLayout(8, 296, 232)},
         {{1, 8}, mi300 + PartitionedLayout(8, 296, 440)},
@@ -143,6 +147,7 @@ Layout DescribedLayout(std::string_view bytes) {
                                                         {13, kRegulatorHeatCount},
                                                         {14, kMemoryHeatCount},
                                                         {25, kReplays},
+                                                        {26, kRollovers},
                                                         {29, kLinkRead},
                                                         {30, kLinkWritten},
                                                         {31, kLinkState},
@@ -248,6 +253,7 @@ std::optional<GpuMetrics> ParseGpuMetrics(std::string_view bytes) {
   readings[Metric::kCoreClock] = table.Mean(kCoreClock, kMega);
   readings[Metric::kMemoryClock] = table.Mean(kMemoryClock, kMega);
   readings[Metric::kPcieReplays] = table.Sum(kReplays);
+  readings[Metric::kPcieReplayRollovers] = table.Sum(kRollovers);
   readings[Metric::kActiveLinks] = table.Sum(kLinkState, {.max = 1});
   readings[Metric::kLinkPorts] = NonZero(static_cast<double>(std::ranges::count_if(
       table.All(kLinkState), [](const Reading& state) { return state.has_value(); })));

@@ -85,6 +85,18 @@ TEST(GpuMetrics, Mi300sEnergyMovesBetweenRevisions) {
   }
 }
 
+TEST(GpuMetrics, Mi300sRolloversFollowItsReplays) {
+  for (const auto& [version, offset] : {std::pair(kVersions[4], 88),
+                                        {kVersions[5], 152},
+                                        {kVersions[6], 104},
+                                        {kVersions[8], 112}}) {
+    std::string bytes = Blank(version);
+    Put(bytes, offset, std::array<std::uint64_t, 2>{9, 2});
+    EXPECT_EQ(ParseGpuMetrics(bytes)->readings[Metric::kPcieReplays], 9);
+    EXPECT_EQ(ParseGpuMetrics(bytes)->readings[Metric::kPcieReplayRollovers], 2);
+  }
+}
+
 TEST(GpuMetrics, ACoolHotspotThrottlesNothing) {
   std::string bytes = Blank({1, 3, 120});
   Put<std::uint64_t>(bytes, 112, 1ULL << 36);

@@ -130,6 +130,8 @@ void Sensors::ReadFromTable(const RoundPlan& round, const GpuMetrics& table,
     const Reading& from_table = table.readings[Metric::kPcieReplays];
     return from_table ? from_table : Either(from_table, Number("pcie_replay_count"));
   });
+  round.Read(readings, Metric::kPcieReplayRollovers,
+             [&] { return table.readings[Metric::kPcieReplayRollovers]; });
   round.Read(readings, Metric::kLinkTx,
              [&] { return rates_[Metric::kLinkTx].Update(table.link_written_bytes, now); });
   round.Read(readings, Metric::kLinkRx,

@@ -120,6 +120,7 @@ std::string Instinct(const SimGpu& gpu, double seconds) {
   if (ErrnoFor(gpu, "energy_joules") == 0)
     table.energy = static_cast<U64>(Energy(gpu, seconds) * 65536);
   fill.Set(table.replays, "pcie_replays");
+  fill.Set(table.replay_rollovers, "pcie_replay_rollovers");
   const auto count = [&](ThrottleBit reason) {
     return IsThrottled(gpu, reason, seconds) ? static_cast<U32>(seconds * 1000) : 0;
   };

@@ -21,6 +21,7 @@ every_gpu:
     max_memory_clock_hertz: 1300MHz
     ecc_enabled: 1
     pcie_replays: 0
+    pcie_replay_rollovers: 0
     pcie_generation: 5
     pcie_max_generation: 5
     pcie_lanes: 16
