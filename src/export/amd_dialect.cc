@@ -35,6 +35,16 @@ Reading ValueOf(const AmdDevice& device, Metric metric) {
   return reading ? std::floor(*reading * info.amd.scale + kRoundingError) : reading;
 }
 
+/// The catalogue's keys name gpuward's units, so the help text has to name AMD's unit.
+std::string HelpOf(const CatalogueFamily& family) {
+  const std::string_view unit = UnitOf(*family.members.front());
+  if (unit == "ratio") return family.Help() + " The unit is percent.";
+  if (unit == "bytes") return family.Help() + " The unit is MiB.";
+  if (unit == "hertz") return family.Help() + " The unit is MHz.";
+  if (unit == "joules") return family.Help() + " The unit is microjoules.";
+  return family.Help();
+}
+
 /// AMD's dashboards add up two names for power, so a GPU must have exactly one of them.
 bool IsMi300OrLater(const Gpu& gpu) {
   const std::string_view target = AttributeOf(gpu, "gfx_target");
@@ -184,7 +194,7 @@ void WriteAmd(MetricSink& out, const Node& node, std::string_view prefix) {
   for (const CatalogueFamily& family :
        FamiliesNamedBy([](const MetricInfo& metric) { return metric.amd.name; })) {
     // AMD's exporter declares even its counters as gauges.
-    out.StartFamily({std::string(prefix).append(family.name), MetricType::kGauge, family.Help()});
+    out.StartFamily({std::string(prefix).append(family.name), MetricType::kGauge, HelpOf(family)});
     for (const MetricInfo* metric : family.members) {
       for (const AmdDevice& device : devices) add(device, metric->amd, ValueOf(device, metric->id));
     }

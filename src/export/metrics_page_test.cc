@@ -96,6 +96,12 @@ std::string AmdBody(Gpu gpu) {
   return *PageOf(gpu).Answer(kText, {.amd = true}).body;
 }
 
+TEST(MetricsPage, AmdsHelpNamesTheUnitOfItsValue) {
+  EXPECT_THAT(AmdBody(HealthyGpu()),
+              testing::ContainsRegex("microjoules.\n# TYPE gpu_energy_consumed gauge\n"
+                                     "gpu_energy_consumed[^\n]* 12500000\n"));
+}
+
 TEST(MetricsPage, AmdsTotalOfErrorsIsMissingIfOneBlockCannotBeRead) {
   Gpu gpu = HealthyGpu();
   gpu.sample.readings[Metric::kEccCorrectedVolatile] = 3;
@@ -139,8 +145,7 @@ TEST(MetricsPage, XpuManager2sEccStatusIsOneOnlyIfEccIsKnownToBeOff) {
 TEST(MetricsPage, XpuManager2sFirmwareVersionsAreEncodedAsInAUrl) {
   Gpu gpu = HealthyGpu();
   gpu.sample.attributes = {{"amc_firmware_version", "6.8"}, {"gfx_firmware_version", "a b,c:1"}};
-  EXPECT_THAT(Xpum2Body(gpu),
-              HasSubstr(R"(hw_firmware_version="0:amc::6.8,1:gfx::a+b%2Cc%3A1")"));
+  EXPECT_THAT(Xpum2Body(gpu), HasSubstr(R"(hw_firmware_version="0:amc::6.8,1:gfx::a+b%2Cc%3A1")"));
 }
 
 TEST(LabelSet, AnyBytesStayOneValue) {

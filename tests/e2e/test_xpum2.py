@@ -118,7 +118,7 @@ def test_a_wedged_card_needs_a_reset_and_one_that_hangs_keeps_only_its_descripti
     node.config.write_text("metrics: {dialects: [xpum2]}")
     node.start_ready("arc-xe")
     assert value_for(hw(node), "status", hw_state="reset_needed") == 0
-    node.sim("set", "wedged=1")
+    node.sim("fault", "needs-reset")
     until(lambda: value_for(hw(node), "status", hw_state="reset_needed") == 1)
     node.sim("fault", "hang")
     until(lambda: hw(node).keys() == {"gpu_info"})
