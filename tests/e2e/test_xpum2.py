@@ -116,10 +116,15 @@ def test_once_asked_for_the_status_names_each_problem(node):
 
 def test_a_wedged_card_needs_a_reset_and_one_that_hangs_keeps_only_its_description(node):
     node.config.write_text("metrics: {dialects: [xpum2]}")
-    node.start_ready("arc-xe")
-    assert value_for(hw(node), "status", hw_state="reset_needed") == 0
+    node.start("arc-xe")
+
+    def reset_needed():
+        states = hw(node).get("status", [])
+        return [value for labels, value in states if labels["hw_state"] == "reset_needed"]
+
+    until(lambda: reset_needed() == [0])
     node.sim("fault", "needs-reset")
-    until(lambda: value_for(hw(node), "status", hw_state="reset_needed") == 1)
+    until(lambda: reset_needed() == [1])
     node.sim("fault", "hang")
     until(lambda: hw(node).keys() == {"gpu_info"})
 
