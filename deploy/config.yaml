@@ -4,4 +4,5 @@ version: 1
 
 # listen: ":9490"                    # Let other hosts scrape /metrics. It takes a restart.
 # metrics: {dialects: [dcgm]}        # Also serve dcgm-exporter's names.
+# otlp: {endpoint: "http://c:4318"}  # Push metrics and events to an OpenTelemetry Collector.
 # devices: {exclude: [0]}            # Never read, show or change these GPUs.

@@ -71,6 +71,8 @@ Result<> ApplyKeys(const DocumentValue& section, OtlpSettings& settings) {
   if (const DocumentValue* headers = section.Find("headers"))
     return headers->Reject("headers are secrets, so the config file may not hold them",
                            kHeadersHint);
+  if (const DocumentValue* protocol = section.Find("protocol"))
+    return protocol->Reject("gpuward has no choice of protocol, and no gRPC", kOtlpProtocolHint);
   TRY(section.AllowOnly({"endpoint", "interval", "signals", "headers_file", "ca_file",
                          "client_certificate", "client_key", "timeout", "compression",
                          "temporality", "gpuward_metrics", "resource_attributes"}));

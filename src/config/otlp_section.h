@@ -10,6 +10,8 @@ namespace gpuward::config {
 inline constexpr std::chrono::milliseconds kMinOtlpTime{100};
 inline constexpr std::chrono::hours kMaxOtlpInterval{1};
 inline constexpr std::chrono::minutes kMaxOtlpTimeout{10};
+inline constexpr const char* kOtlpProtocolHint =
+    "it always uses http/protobuf, which a collector usually takes on port 4318";
 
 struct OtlpSettings {
   /// The signals to push. `otlp: off` makes this empty, and the variables then push nothing either.

@@ -95,6 +95,16 @@ TEST(Otlp, VariablesOverrideTheFileAndBadOnesAreIgnoredWithAWarning) {
               ElementsAre(HasSubstr("COMPRESSION is ignored"), HasSubstr("milliseconds")));
 }
 
+TEST(Otlp, GrpcStopsThePushesToAVariablesEndpointAndIsIgnoredForTheFiles) {
+  const OtlpPlan plan = Plan("otlp: {endpoint: 'http://a'}",
+                             {{"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"},
+                              {"OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", "http://b:4317"}});
+  EXPECT_THAT(Urls(plan), ElementsAre("http://a/v1/metrics"));
+  EXPECT_THAT(plan.warnings, ElementsAre(HasSubstr("is ignored: gpuward does not speak grpc"),
+                                         HasSubstr("from pushing: gpuward does not speak grpc")));
+  EXPECT_THAT(LoadText("otlp: {protocol: grpc}").error().message, HasSubstr("no gRPC"));
+}
+
 TEST(Otlp, ABadEndpointOrHeaderStopsThePushesAndIsNotQuoted) {
   for (const auto& [name, value] : {std::pair(kEndpoint, "secret:4318"),
                                     {kEndpoint, "http://user:secret@a"},
@@ -122,7 +132,7 @@ TEST(Otlp, AFileOfHeadersTakesBothForms) {
   EXPECT_EQ(ParseHeadersFile("# a\n\n A : b=c, 5% \nd=e:f%20g,h=i\n", "file"),
             "A: b=c, 5%\nd: e:f g\nh: i\n");
   for (const char* text : {"", "a:", "s3cret", "a b: s3cret", "a: 's3cret'", "Content-Type: a",
-                           "OTEL_EXPORTER_OTLP_HEADERS=a=s3cret"}) {
+                           "OTEL_EXPORTER_OTLP_HEADERS=a=s3cret", "a: s3cret # b", "a: s3cret\nA=b"}) {
     const Result<std::string> lines = ParseHeadersFile(text, "file");
     ASSERT_FALSE(lines) << text;
     EXPECT_THAT(lines.error().message,

@@ -16,6 +16,9 @@ namespace {
 /// A variable's name and value.
 using Variable = OtelVariables::value_type;
 
+constexpr std::string_view kStopsPushes = "keeps the agent from pushing";
+constexpr std::string_view kIgnored = "is ignored";
+
 /// Puts the signal's path between the URL's own path and its query.
 std::string WithSignalPath(std::string_view base, OtlpSignal signal) {
   const std::size_t query = std::min(base.find_first_of("?#"), base.size());
@@ -64,7 +67,7 @@ class Planner {
   }
 
   std::nullopt_t Refuse(const Variable& variable, std::string_view cause) {
-    Warn(variable, "keeps the agent from pushing", cause);
+    Warn(variable, kStopsPushes, cause);
     return std::nullopt;
   }
 
@@ -73,7 +76,7 @@ class Planner {
     if (!variable) return std::nullopt;
     const auto word = std::ranges::find(words, Lower(variable->second));
     if (word != words.end()) return word - words.begin();
-    Warn(*variable, "is ignored", "the valid values are " + Join(words, ", "));
+    Warn(*variable, kIgnored, "the valid values are " + Join(words, ", "));
     return std::nullopt;
   }
 
@@ -86,7 +89,7 @@ class Planner {
     } else if (given >= kMinOtlpTime && given <= max) {
       time = given;
     } else {
-      Warn(*variable, "is ignored",
+      Warn(*variable, kIgnored,
            fmt::format("it must be a number of milliseconds from {} to {}", kMinOtlpTime.count(),
                        max.count()));
     }
@@ -99,15 +102,20 @@ class Planner {
                                [](std::string_view name) { return Lower(Trim(name)) == "otlp"; });
   }
 
-  /// Returns the file's target with the URL that a variable has given.
-  std::optional<OtlpTarget> TargetAt(const Variable& endpoint, OtlpSignal signal) {
+  /// Returns false if a variable names the endpoint, and that endpoint speaks another protocol.
+  bool CheckProtocol(OtlpSignal signal) {
     constexpr auto kProtocols = NameList("http/protobuf", "http/json", "grpc");
     const Variable* protocol = Find(signal, "PROTOCOL");
-    if (const std::size_t asked = ReadWord(protocol, kProtocols).value_or(0); asked != 0) {
-      return Refuse(*protocol, fmt::format("gpuward does not speak {}; use http/protobuf, for "
-                                           "which a collector usually has the port 4318",
-                                           kProtocols.at(asked)));
-    }
+    const std::size_t asked = ReadWord(protocol, kProtocols).value_or(0);
+    if (asked == 0) return true;
+    const bool uses_file = Find(signal, "ENDPOINT") == nullptr;
+    Warn(*protocol, uses_file ? kIgnored : kStopsPushes,
+         fmt::format("gpuward does not speak {}; {}", kProtocols.at(asked), kOtlpProtocolHint));
+    return uses_file;
+  }
+
+  /// Returns the file's target with the URL that a variable has given.
+  std::optional<OtlpTarget> TargetAt(const Variable& endpoint, OtlpSignal signal) {
     if (const Result<> valid = CheckOtlpEndpoint(endpoint.second); !valid)
       return Refuse(endpoint, MessageWithHint(valid.error()));
     OtlpTarget target = settings_.target;
@@ -129,7 +137,7 @@ class Planner {
       target = settings_.target;
       target->url = WithSignalPath(target->url, signal);
     }
-    if (!target) return std::nullopt;
+    if (!target || !CheckProtocol(signal)) return std::nullopt;
     if (const Variable* headers = Find(signal, "HEADERS")) {
       const Result<std::string> lines = ParseHeadersVariable(headers->second);
       if (!lines) return Refuse(*headers, MessageWithHint(lines.error()));
@@ -159,7 +167,7 @@ class Planner {
       if (const auto pairs = ParseOtelPairs(variable->second)) {
         attributes.insert(attributes.end(), pairs->begin(), pairs->end());
       } else {
-        Warn(*variable, "is ignored", MessageWithHint(pairs.error()));
+        Warn(*variable, kIgnored, MessageWithHint(pairs.error()));
       }
     }
     if (const Variable* name = Find("OTEL_SERVICE_NAME"))

@@ -41,6 +41,8 @@ Result<> AppendHeader(std::string& lines, std::string_view name, std::string_vie
     return BadInput("this is a variable, and not a header", "keep only the variable's value");
   if (std::ranges::count(kHeadersOfTheBody, Lower(name)) > 0)
     return BadInput("gpuward itself sets the headers that describe the request's body");
+  if (Lower("\n" + lines).contains(fmt::format("\n{}:", Lower(name))))
+    return BadInput("two headers have the same name");
   if (Trim(value).empty()) return BadInput("a header has no value");
   if (IsQuoted(value)) return BadInput("a header's value is in quotes", "leave out the quotes");
   if (!std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; }))
@@ -62,6 +64,7 @@ Result<> AppendLine(std::string& lines, std::string_view line) {
     return BadInput("the line is not a header",
                     "write a name and a value, like Authorization: Bearer TOKEN");
   }
+  if (line.contains(" #")) return BadInput("a comment must be on a line of its own");
   if (line[separator] == '=') return AppendPairs(lines, line);
   return AppendHeader(lines, Trim(line.substr(0, separator)), Trim(line.substr(separator + 1)));
 }

@@ -141,6 +141,12 @@ void AddOtlpWarnings(const config::NodePolicy& policy, const OtlpPlan& plan,
     add("otlp has no endpoint, so an agent pushes only if OTEL_EXPORTER_OTLP_ENDPOINT names one");
   if (const Result<> valid = CheckHeadersFile(in_file.headers_file); !valid)
     add("otlp.headers_file: " + MessageWithHint(valid.error()));
+  for (const std::string& path : {in_file.ca_file, in_file.client_certificate, in_file.client_key}) {
+    if (!path.empty() && access(path.c_str(), F_OK) != 0 && errno == ENOENT)
+      add(fmt::format("otlp names the file {}, which does not exist", path));
+  }
+  if (!in_file.client_key.empty() && in_file.client_certificate.empty())
+    add("otlp.client_key has no effect without otlp.client_certificate");
 }
 
 }  // namespace

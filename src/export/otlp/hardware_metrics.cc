@@ -8,26 +8,28 @@ namespace gpuward::exporter::otlp {
 namespace {
 
 using enum Instrument;
+using enum ValueType;
 
-/// The catalogue's column `otel` says which readings each of these metrics has.
+/// The catalogue's column `otel` says which readings each of these metrics has. The types are the
+/// conventions' too, because some back ends refuse a metric that other senders give another type.
 constexpr std::array<MetricDescription, 11> kCatalogueMetrics{{
-    {"hw.gpu.utilization", "1", kGauge,
+    {"hw.gpu.utilization", "1", kGauge, kDouble,
      "The fraction of time in which the GPU worked on the task."},
-    {"hw.gpu.memory.usage", "By", kUpDownCounter, "The GPU's memory that is in use."},
-    {"hw.gpu.memory.limit", "By", kUpDownCounter, "The size of the GPU's memory."},
-    {"hw.gpu.io", "By", kCounter, "The bytes that the GPU has moved over PCIe."},
-    {"hw.errors", "{error}", kCounter, "The GPU's ECC errors."},
-    {"hw.power", "W", kGauge, "The power that the GPU draws."},
-    {"hw.energy", "J", kCounter, "The energy that the GPU has used."},
-    {"hw.temperature", "Cel", kGauge, "The temperature at one of the GPU's sensors."},
-    {"hw.temperature.limit", "Cel", kGauge, "A temperature at which the GPU slows or stops."},
-    {"hw.fan.speed", "rpm", kGauge, "The speed of the GPU's fan."},
-    {"hw.fan.speed_ratio", "1", kGauge,
+    {"hw.gpu.memory.usage", "By", kUpDownCounter, kInteger, "The GPU's memory that is in use."},
+    {"hw.gpu.memory.limit", "By", kUpDownCounter, kInteger, "The size of the GPU's memory."},
+    {"hw.gpu.io", "By", kCounter, kInteger, "The bytes that the GPU has moved over PCIe."},
+    {"hw.errors", "{error}", kCounter, kInteger, "The GPU's ECC errors."},
+    {"hw.power", "W", kGauge, kDouble, "The power that the GPU draws."},
+    {"hw.energy", "J", kCounter, kDouble, "The energy that the GPU has used."},
+    {"hw.temperature", "Cel", kGauge, kDouble, "The temperature at one of the GPU's sensors."},
+    {"hw.temperature.limit", "Cel", kGauge, kDouble, "A temperature at which the GPU slows or stops."},
+    {"hw.fan.speed", "rpm", kGauge, kInteger, "The speed of the GPU's fan."},
+    {"hw.fan.speed_ratio", "1", kGauge, kDouble,
      "The speed of the GPU's fan, as a fraction of its maximum."},
 }};
-constexpr MetricDescription kMemoryUtilization{"hw.gpu.memory.utilization", "1", kGauge,
+constexpr MetricDescription kMemoryUtilization{"hw.gpu.memory.utilization", "1", kGauge, kDouble,
                                                "The fraction of the GPU's memory that is in use."};
-constexpr MetricDescription kStatus{"hw.status", "1", kUpDownCounter,
+constexpr MetricDescription kStatus{"hw.status", "1", kUpDownCounter, kInteger,
                                     "1 for the GPU's state of health, and 0 for the others."};
 
 struct DescribedGpu {

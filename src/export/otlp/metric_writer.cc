@@ -1,12 +1,14 @@
 #include "export/otlp/metric_writer.h"
 
+#include <cmath>
+
 namespace gpuward::exporter::otlp {
 namespace {
 
 enum MetricField : pbf_tag_type { kName = 1, kDescription = 2, kUnit = 3, kGauge = 5, kSum = 7 };
 // A gauge has only the first of these.
 enum SumField : pbf_tag_type { kPoints = 1, kTemporality = 2, kIsMonotonic = 3 };
-enum PointField : pbf_tag_type { kStartTime = 2, kTime = 3, kAsDouble = 4 };
+enum PointField : pbf_tag_type { kStartTime = 2, kTime = 3, kAsDouble = 4, kAsInteger = 6 };
 constexpr int kDeltaTemporality = 1;
 constexpr int kCumulativeTemporality = 2;
 
@@ -16,6 +18,7 @@ void MetricWriter::StartMetric(const MetricDescription& metric, std::optional<Wa
   FinishMetric();
   name_ = metric.name;
   instrument_ = metric.instrument;
+  type_ = metric.type;
   zero_at_ = zero_at;
   heading_.clear();
   pbf_writer heading(heading_);
@@ -32,18 +35,23 @@ void MetricWriter::AddPoint(std::string_view attributes, double value) {
               ? sums_.AddTotal(series, value, now_, temporality_, zero_at_)
               : SumPoint{sums_.StartOfLevel(series, now_), value};
     if (!sum) return;
+    value = sum->value;
   }
   pbf_writer point(buffer_.assign(attributes));
   if (sum) AddTime(point, kStartTime, sum->start);
   AddTime(point, kTime, now_);
-  point.add_double(kAsDouble, sum ? sum->value : value);
+  if (type_ == ValueType::kInteger) {
+    point.add_sfixed64(kAsInteger, std::llround(value));
+  } else {
+    point.add_double(kAsDouble, value);
+  }
   pbf_writer(points_).add_message(kPoints, buffer_);
   ++finished_.items;
 }
 
 Batch MetricWriter::Finish() && {
   FinishMetric();
-  sums_.ForgetOld(now_);
+  sums_.FinishPush(now_);
   return std::move(finished_);
 }
 

@@ -10,11 +10,13 @@ namespace gpuward::exporter::otlp {
 inline constexpr pbf_tag_type kPointAttributes = 7;
 
 enum class Instrument { kGauge, kCounter, kUpDownCounter };
+enum class ValueType { kDouble, kInteger };
 
 struct MetricDescription {
   std::string_view name;
   std::string_view unit;  ///< A unit of UCUM, such as "By".
   Instrument instrument;
+  ValueType type;
   std::string_view description;
 };
 
@@ -42,6 +44,7 @@ class MetricWriter {
   // These members describe the current metric.
   std::string name_;
   Instrument instrument_ = Instrument::kGauge;
+  ValueType type_ = ValueType::kDouble;
   std::optional<WallTime> zero_at_;
   std::string heading_;
   std::string points_;

@@ -41,7 +41,7 @@ void NativeSink::StartFamily(MetricFamily family) {
   const std::string_view unit = TakeUnit(name);
   name.at(name.find('_')) = '.';
   out_.StartMetric(
-      {name, unit, is_counter ? Instrument::kCounter : Instrument::kGauge, family.help},
+      {name, unit, is_counter ? Instrument::kCounter : Instrument::kGauge, ValueType::kDouble, family.help},
       counts_from_boot ? std::optional(boot_time_) : std::nullopt);
 }
 

@@ -108,17 +108,26 @@ TEST(SumTracker, StartsAgainAfterAFallOrWhenTheClockIsSetBack) {
   EXPECT_EQ(add(9, 10s), SumPoint(kNoon, 9));
   EXPECT_EQ(add(2, 20s), SumPoint(kNoon + 10s, 2));
   EXPECT_EQ(add(3, -60s), SumPoint(kNoon - 60s, 3));
-  sums.ForgetOld(kNoon + 4h);
+  sums.FinishPush(kNoon + 4h);
   EXPECT_EQ(add(4, 4h), SumPoint(kNoon + 4h, 4));
 }
 
-TEST(SumTracker, ADeltaNeedsAnEarlierTotalOrAKnownZero) {
+TEST(SumTracker, ADeltaNeedsAnEarlierTotal) {
   SumTracker sums;
   constexpr Temporality kDelta = Temporality::kDelta;
   EXPECT_EQ(sums.AddTotal("a", 7, kNoon, kDelta), std::nullopt);
   EXPECT_EQ(sums.AddTotal("a", 9, kNoon + 10s, kDelta), SumPoint(kNoon, 2));
   EXPECT_EQ(sums.AddTotal("a", 1, kNoon + 20s, kDelta), SumPoint(kNoon + 10s, 1));
-  EXPECT_EQ(sums.AddTotal("b", 1, kNoon, kDelta, kNoon - 1h), SumPoint(kNoon - 1h, 1));
+}
+
+TEST(SumTracker, ACounterThatStartsAtZeroIsADeltaOnlyIfItAppearsAfterTheFirstPush) {
+  SumTracker sums;
+  constexpr Temporality kDelta = Temporality::kDelta;
+  constexpr WallTime kBoot = kNoon - 1h;
+  EXPECT_EQ(sums.AddTotal("old", 5, kNoon, kDelta, kBoot), std::nullopt);
+  sums.FinishPush(kNoon);
+  EXPECT_EQ(sums.AddTotal("old", 5, kNoon + 10s, kDelta, kBoot), SumPoint(kNoon, 0));
+  EXPECT_EQ(sums.AddTotal("new", 1, kNoon + 10s, kDelta, kBoot), SumPoint(kNoon, 1));
 }
 
 TEST(EncodeMetrics, EveryRowOfTheCatalogueHasItsOwnNameAndItsConventionsName) {

@@ -19,8 +19,8 @@ struct Outcome {
   };
 
   Kind kind = Kind::kAccepted;
-  std::string error =
-      {};  ///< Why items were not taken. It holds nothing of the URL or the headers.
+  /// Why items were not taken. It holds nothing of the URL or the headers.
+  std::string error = {};
   /// The receiver's own words, for the log. They are withheld if they could repeat a secret.
   std::string remark = {};
   std::int64_t rejected_items = 0;

@@ -5,6 +5,8 @@ namespace gpuward::exporter::otlp {
 std::optional<SumPoint> SumTracker::AddTotal(const std::string& series, double total, WallTime now,
                                              Temporality temporality,
                                              std::optional<WallTime> zero_at) {
+  // A delta may not reach back beyond the previous push, as an earlier agent may have sent that part.
+  if (zero_at && temporality == Temporality::kDelta) zero_at = last_push_;
   const Series first = zero_at ? Series{*zero_at, *zero_at, 0} : Series{now, now, total};
   Series& known = series_.try_emplace(series, first).first->second;
   // The clock has been set back, and a point may not end before it starts.
@@ -20,7 +22,8 @@ WallTime SumTracker::StartOfLevel(const std::string& series, WallTime now) {
   return AddTotal(series, 0, now, Temporality::kCumulative).value_or(SumPoint{now, 0}).start;
 }
 
-void SumTracker::ForgetOld(WallTime now) {
+void SumTracker::FinishPush(WallTime now) {
+  last_push_ = now;
   // This is longer than the longest interval between two pushes.
   constexpr std::chrono::hours kLifetime{3};
   std::erase_if(series_,

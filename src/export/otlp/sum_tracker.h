@@ -30,8 +30,8 @@ class SumTracker {
   /// Returns the start time of a sum that may fall, such as the memory in use.
   WallTime StartOfLevel(const std::string& series, WallTime now);
 
-  /// Forgets the series that have had no point for a long time.
-  void ForgetOld(WallTime now);
+  /// Call it after a push's last point. It forgets the series that have long had no point.
+  void FinishPush(WallTime now);
 
  private:
   struct Series {
@@ -41,6 +41,7 @@ class SumTracker {
   };
 
   std::map<std::string, Series> series_;
+  std::optional<WallTime> last_push_;
 };
 
 }  // namespace gpuward::exporter::otlp

@@ -52,7 +52,7 @@ def attributes_of(holder):
 @dataclass
 class Point:
     attributes: dict
-    value: float
+    value: int | float
     start: int
     time: int
 
@@ -62,7 +62,7 @@ def points_of(metric):
     points = [
         Point(
             attributes_of(point),
-            point["as_double"],
+            int(point["as_int"]) if "as_int" in point else point["as_double"],
             int(point.get("start_time_unix_nano", 0)),
             int(point["time_unix_nano"]),
         )
@@ -108,6 +108,7 @@ class Reply:
     status: int | None = 200
     headers: dict = field(default_factory=dict)
     body: bytes = b""
+    endless: bytes = b""  # This follows the body again and again, until the connection closes.
 
 
 class Receiver:
@@ -137,6 +138,8 @@ class Receiver:
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(reply.body)
+                    while reply.endless:
+                        self.wfile.write(reply.endless)
 
             def handle(self):
                 with contextlib.suppress(OSError):

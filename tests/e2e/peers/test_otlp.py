@@ -74,6 +74,14 @@ CONVENTIONS = {
     "hw.fan.speed": ("gauge", "rpm", "hw.type", {"gpu": "fan_speed_rpm"}),
     "hw.fan.speed_ratio": ("gauge", "1", "hw.type", {"gpu": "fan_speed_ratio"}),
 }
+INTEGERS = {
+    "hw.gpu.memory.usage",
+    "hw.gpu.memory.limit",
+    "hw.gpu.io",
+    "hw.errors",
+    "hw.fan.speed",
+    "hw.status",
+}
 UNITS = re.compile(r"_(bytes_per_second|bytes|ratio|celsius|watts|joules|hertz|seconds|volts)$")
 
 
@@ -176,6 +184,7 @@ def test_a_push_has_the_values_of_v1_gpus(node, receiver, scenario):
     def check(name, wanted, value, instrument):
         found = [point.value for point in push.points(name, wanted)]
         assert found == ([] if value is None else [pytest.approx(value)]), (name, wanted)
+        assert all(isinstance(number, int) == (name in INTEGERS) for number in found)
         assert not found or instrument_of(push.metrics[name]) == instrument
 
     for gpu in gpus:
@@ -247,6 +256,22 @@ def test_counters_keep_their_start_until_they_fall_and_can_be_deltas(node, recei
     assert last.metrics["hw.errors"]["sum"]["aggregation_temporality"].endswith("DELTA")
     assert last.metrics["hw.status"]["sum"]["aggregation_temporality"].endswith("CUMULATIVE")
     assert all(name.startswith("hw.") for name in last.metrics)
+
+
+def test_deltas_count_each_xid_once_across_a_restart(node, receiver):
+    def total():
+        points = [p for push in receiver.of("metrics") for p in push.points("gpuward.xid_errors")]
+        return sum(point.value for point in points)
+
+    node.config.write_text(section(receiver, temporality="delta"))
+    node.start_lasting("gpus: [{}]")
+    receiver.await_requests("metrics")
+    raise_event(node)
+    until(total)
+    node.stop()
+    node.restart()
+    receiver.next_push(lambda push: push.points("gpuward.xid_errors"))
+    assert total() == 1
 
 
 def test_events_are_logs_that_name_no_process_and_any_text_stays_valid(node, receiver):
@@ -331,6 +356,7 @@ def test_only_what_the_specification_allows_is_sent_again(node, codec, receiver,
         Reply(307, {"Location": f"{elsewhere.url}/v1/metrics"}),
         Reply(502),
         Reply(503, body=bytes(most + 1)),
+        Reply(200, {"Content-Length": 2**60}, endless=bytes(2**16)),
         Reply(200, {"Content-Type": "text/html"}, b"<p>Log in</p>"),
         Reply(200, body=codec.encode_response("metrics", partial)),
         Reply(200, body=bytes(most)),
@@ -339,10 +365,10 @@ def test_only_what_the_specification_allows_is_sent_again(node, codec, receiver,
     pushes = receiver.await_requests("metrics", 12)
     repeats = [n for n in range(1, 12) if pushes[n].body == pushes[n - 1].body]
     assert repeats == [1, 5]
-    lost = sum(len(m["points"]) for n in (1, 2, 3, 5, 6) for m in pushes[n].metrics.values())
+    lost = sum(len(m["points"]) for n in (1, 2, 3, 5, 6, 7) for m in pushes[n].metrics.values())
     until(lambda: counted(node, "dropped_total", "metrics") == lost + 3)
     assert elsewhere.requests == []
-    assert len({push.connection for push in pushes[6:]}) == 1
+    assert len({push.connection for push in pushes[7:]}) == 1
     warning(node, "the receiver of OTLP metrics says: too old")
 
 
@@ -465,6 +491,17 @@ def test_an_applications_variables_neither_break_nor_move_a_command(node, receiv
     assert "does not speak grpc" in fault(node, "otlp_variable")
     assert senders(node) == []
     assert receiver.requests == []
+
+
+def test_config_check_says_what_would_keep_the_pushes_from_arriving(node):
+    node.write("headers", f"Bearer {SECRET}")
+    node.config.write_text("otlp: {headers_file: headers, ca_file: ca.pem, client_key: headers}")
+    warnings = node.run("config", "check").stderr
+    assert "otlp has no endpoint" in warnings
+    assert "headers:1: the line is not a header" in warnings
+    assert "ca.pem, which does not exist" in warnings
+    assert "no effect without otlp.client_certificate" in warnings
+    assert SECRET not in warnings
 
 
 def test_the_limits_of_the_settings(node):
