@@ -12,7 +12,10 @@ endforeach()
 gpuward_library(device_listing SOURCES device_listing.cc interconnect.cc USES library)
 target_compile_options(device_listing PRIVATE -fno-exceptions)
 
-gpuward_library(smi SOURCES smi ../base/text/unicode.cc
+# The front compiles the few files that it needs, because their libraries use shared ones.
+gpuward_library(smi
+  SOURCES smi ../base/error.cc ../base/system/file.cc ../base/text/strings.cc
+    ../base/text/unicode.cc ../host/sysfs.cc ../model/topology.cc
   USES device_listing fmt::fmt-header-only ${UTF8PROC})
 
 # A static executable starts faster than a dynamic one, and runs in any container.
@@ -28,6 +31,10 @@ gpuward_plain_library(nvml_front EXPORTS nvml/exports.map USES device_listing SO
 set_target_properties(nvml_front PROPERTIES
   OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${fronts})
 install(TARGETS nvidia-smi nvml_front DESTINATION lib/gpuward/compat)
+
+# btop tries this name first, and would otherwise find the driver's library.
+file(CREATE_LINK libnvidia-ml.so.1 ${fronts}/libnvidia-ml.so SYMBOLIC)
+install(FILES ${fronts}/libnvidia-ml.so DESTINATION lib/gpuward/compat)
 
 if(GPUWARD_PEERS AND GPUWARD_TESTS)
   target_sources(nvml_test PRIVATE nvml/abi_test.cc)
