@@ -96,9 +96,9 @@ TEST(Otlp, VariablesOverrideTheFileAndBadOnesAreIgnoredWithAWarning) {
 }
 
 TEST(Otlp, GrpcStopsThePushesToAVariablesEndpointAndIsIgnoredForTheFiles) {
-  const OtlpPlan plan = Plan("otlp: {endpoint: 'http://a'}",
-                             {{"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"},
-                              {"OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", "http://b:4317"}});
+  const OtlpPlan plan =
+      Plan("otlp: {endpoint: 'http://a'}", {{"OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"},
+                                            {"OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", "http://b:4317"}});
   EXPECT_THAT(Urls(plan), ElementsAre("http://a/v1/metrics"));
   EXPECT_THAT(plan.warnings, ElementsAre(HasSubstr("is ignored: gpuward does not speak grpc"),
                                          HasSubstr("from pushing: gpuward does not speak grpc")));
@@ -106,15 +106,15 @@ TEST(Otlp, GrpcStopsThePushesToAVariablesEndpointAndIsIgnoredForTheFiles) {
 }
 
 TEST(Otlp, ABadEndpointOrHeaderStopsThePushesAndIsNotQuoted) {
-  for (const auto& [name, value] : {std::pair(kEndpoint, "secret:4318"),
-                                    {kEndpoint, "http://user:secret@a"},
-                                    {kEndpoint, "http://a:secret"},
-                                    {"OTEL_EXPORTER_OTLP_HEADERS", "Bearer secret"},
-                                    {"OTEL_EXPORTER_OTLP_HEADERS", "a=secret%0D%0Ab: c"},
-                                    {"OTEL_EXPORTER_OTLP_HEADERS", "a=secret%"}}) {
+  for (const auto& [name, value] : {std::pair(kEndpoint, "s3cret:4318"),
+                                    {kEndpoint, "http://user:s3cret@a"},
+                                    {kEndpoint, "http://a:s3cret"},
+                                    {"OTEL_EXPORTER_OTLP_HEADERS", "Bearer s3cret"},
+                                    {"OTEL_EXPORTER_OTLP_HEADERS", "a=s3cret%0D%0Ab: c"},
+                                    {"OTEL_EXPORTER_OTLP_HEADERS", "a=s3cret%"}}) {
     const OtlpPlan plan = Plan("otlp: {endpoint: 'http://a'}", {{name, value}});
     EXPECT_THAT(Urls(plan), IsEmpty()) << value;
-    EXPECT_THAT(plan.warnings, ElementsAre(AllOf(HasSubstr(name), Not(HasSubstr("secret")))));
+    EXPECT_THAT(plan.warnings, ElementsAre(AllOf(HasSubstr(name), Not(HasSubstr("s3cret")))));
   }
 }
 
@@ -131,8 +131,9 @@ TEST(Otlp, TheConfigRefusesSecretsWithoutQuotingThem) {
 TEST(Otlp, AFileOfHeadersTakesBothForms) {
   EXPECT_EQ(ParseHeadersFile("# a\n\n A : b=c, 5% \nd=e:f%20g,h=i\n", "file"),
             "A: b=c, 5%\nd: e:f g\nh: i\n");
-  for (const char* text : {"", "a:", "s3cret", "a b: s3cret", "a: 's3cret'", "Content-Type: a",
-                           "OTEL_EXPORTER_OTLP_HEADERS=a=s3cret", "a: s3cret # b", "a: s3cret\nA=b"}) {
+  for (const char* text :
+       {"", "a:", "s3cret", "a b: s3cret", "a: 's3cret'", "Content-Type: a",
+        "OTEL_EXPORTER_OTLP_HEADERS=a=s3cret", "a: s3cret # b", "a: s3cret\nA=b"}) {
     const Result<std::string> lines = ParseHeadersFile(text, "file");
     ASSERT_FALSE(lines) << text;
     EXPECT_THAT(lines.error().message,

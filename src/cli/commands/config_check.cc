@@ -141,7 +141,8 @@ void AddOtlpWarnings(const config::NodePolicy& policy, const OtlpPlan& plan,
     add("otlp has no endpoint, so an agent pushes only if OTEL_EXPORTER_OTLP_ENDPOINT names one");
   if (const Result<> valid = CheckHeadersFile(in_file.headers_file); !valid)
     add("otlp.headers_file: " + MessageWithHint(valid.error()));
-  for (const std::string& path : {in_file.ca_file, in_file.client_certificate, in_file.client_key}) {
+  for (const std::string& path :
+       {in_file.ca_file, in_file.client_certificate, in_file.client_key}) {
     if (!path.empty() && access(path.c_str(), F_OK) != 0 && errno == ENOENT)
       add(fmt::format("otlp names the file {}, which does not exist", path));
   }

@@ -129,6 +129,8 @@ class HttpSender {
       case CURLE_PEER_FAILED_VERIFICATION:
         return "the receiver's certificate is not trusted; check the endpoint's host name, or name "
                "the certificate authority's file in otlp.ca_file";
+      case CURLE_SSL_CONNECT_ERROR:
+        return "the TLS handshake has failed; check whether the receiver uses http or https";
       case CURLE_SSL_CACERT_BADFILE:
         return "the file of the certificate authorities cannot be read as PEM";
       case CURLE_SSL_CERTPROBLEM:

@@ -40,9 +40,9 @@ void NativeSink::StartFamily(MetricFamily family) {
   if (is_counter) RemoveSuffix(name, "_total");
   const std::string_view unit = TakeUnit(name);
   name.at(name.find('_')) = '.';
-  out_.StartMetric(
-      {name, unit, is_counter ? Instrument::kCounter : Instrument::kGauge, ValueType::kDouble, family.help},
-      counts_from_boot ? std::optional(boot_time_) : std::nullopt);
+  out_.StartMetric({name, unit, is_counter ? Instrument::kCounter : Instrument::kGauge,
+                    ValueType::kDouble, family.help},
+                   counts_from_boot ? std::optional(boot_time_) : std::nullopt);
 }
 
 void NativeSink::AddSample(const LabelSet& labels, double value) {

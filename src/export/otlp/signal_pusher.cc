@@ -65,9 +65,10 @@ void SignalPusher::Finish(const Outcome& outcome) {
   // A remark may differ each time, so only the first one for each kind of error is logged.
   if (!outcome.remark.empty() && std::exchange(logged_error_, outcome.error) != outcome.error)
     LogWarning("the receiver of OTLP {} says: {}", signal, outcome.remark);
-  const bool was_failing = !queue_.Warning().empty();
   const std::chrono::nanoseconds delay = queue_.Finish(outcome);
-  if (was_failing && queue_.Warning().empty()) {
+  if (!queue_.Warning().empty()) {
+    has_warned_ = true;
+  } else if (outcome.error.empty() && std::exchange(has_warned_, false)) {
     LogInfo("OTLP {} are being delivered again", signal);
     logged_error_.reset();
   }

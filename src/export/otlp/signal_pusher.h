@@ -33,6 +33,7 @@ class SignalPusher {
   std::unique_ptr<net::FramedConnection> child_;
   bool awaits_child_ = false;
   bool awaits_timer_ = false;
+  bool has_warned_ = false;  // The log has a warning, and no later word of a recovery.
   net::Timer retry_timer_;
   std::optional<std::string> logged_error_;  // The error that came with the last logged remark.
 };

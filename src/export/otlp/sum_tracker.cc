@@ -5,7 +5,8 @@ namespace gpuward::exporter::otlp {
 std::optional<SumPoint> SumTracker::AddTotal(const std::string& series, double total, WallTime now,
                                              Temporality temporality,
                                              std::optional<WallTime> zero_at) {
-  // A delta may not reach back beyond the previous push, as an earlier agent may have sent that part.
+  // A delta may not reach back beyond the previous push, as an earlier agent may have sent that
+  // part.
   if (zero_at && temporality == Temporality::kDelta) zero_at = last_push_;
   const Series first = zero_at ? Series{*zero_at, *zero_at, 0} : Series{now, now, total};
   Series& known = series_.try_emplace(series, first).first->second;

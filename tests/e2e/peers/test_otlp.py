@@ -225,7 +225,8 @@ def test_counters_keep_their_start_until_they_fall_and_can_be_deltas(node, recei
 
     def set_errors(count):
         node.sim("set", "--gpu=0", f"ecc_corrected_volatile_errors={count}")
-        node.run("set", "--gpu=0", "--persistence", "on" if count % 2 else "off")
+        # After a command, the agent reads everything at once.
+        node.run("set", "--gpu=0", "--compute-mode", "default" if count % 2 else "prohibited")
 
     def errors_when(value):
         push = receiver.next_push(
