@@ -103,7 +103,9 @@ def receiver(receivers):
 
 
 def section(receiver, **keys):
-    return json.dumps({"otlp": {"endpoint": receiver.url, "interval": "200ms"} | keys}, default=str)
+    """The long timeout keeps an overloaded machine from causing a repeated request."""
+    usual = {"endpoint": receiver.url, "interval": "200ms", "timeout": "10m"}
+    return json.dumps({"otlp": usual | keys}, default=str)
 
 
 def start(node, receiver, scenario=TWO_GPUS, **keys):
@@ -174,6 +176,7 @@ def same_round(node, receiver):
 def test_a_push_has_the_values_of_v1_gpus(node, receiver, scenario):
     start(node, receiver, scenario)
     gpus, push = same_round(node, receiver)
+    assert scenario != "mixed" or {gpu["vendor"] for gpu in gpus} == {"nvidia", "amd", "intel"}
     assert push.path == "/v1/metrics"
     assert push.headers["User-Agent"].startswith("gpuward/")
     assert push.resource["host.name"] == "gpu01"
@@ -375,7 +378,7 @@ def test_only_what_the_specification_allows_is_sent_again(node, codec, receiver,
 
 def test_a_receiver_that_hangs_costs_bounded_memory_and_holds_up_nothing(node, receiver):
     receiver.open.clear()
-    start(node, receiver, timeout="10m", resource_attributes={"padding": "x" * 200_000})
+    start(node, receiver, resource_attributes={"padding": "x" * 200_000})
     (push,) = receiver.await_requests("metrics")
     node.sim("xid", "13", "--gpu=0")
     receiver.await_requests("logs")
@@ -393,7 +396,7 @@ def test_a_receiver_that_hangs_costs_bounded_memory_and_holds_up_nothing(node, r
 
 def test_a_request_that_times_out_or_whose_process_dies_is_sent_again(node, receiver):
     receiver.open.clear()
-    start(node, receiver, interval="1h", timeout="10m")
+    start(node, receiver, interval="1h")
     receiver.await_requests("metrics")
     node.reload(section(receiver, interval="1h", timeout="200ms"))
     os.kill(*senders(node), signal.SIGKILL)
@@ -427,6 +430,7 @@ def test_headers_reach_the_receiver_and_nobody_else(node, codec, receiver):
     assert "status 401" in until(lambda: fault(node))
 
     node.run("doctor", "--capture", node.dir / "capture", status=None)
+    assert "gpus:" in (node.dir / "capture").read_text()
     checked = node.run("config", "check")
     assert f"metrics to {receiver.url} every 0.2s with headers" in checked.stdout
     shown = [checked.stdout.encode(), checked.stderr.encode(), push.body, logs.body]
