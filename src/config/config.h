@@ -127,7 +127,7 @@ struct NodePolicy {
   CollectorSet disabled;  ///< The groups of metrics that are not read.
   std::vector<Dialect> dialects;
   std::optional<std::string> amd_prefix;     ///< What the names of the `amd` dialect start with.
-  std::shared_ptr<const OtlpSettings> otlp;  ///< Null unless the agent pushes over OTLP.
+  std::shared_ptr<const OtlpSettings> otlp;  ///< Null if the file has no `otlp` section.
   std::optional<Privacy> privacy;  ///< Use `EffectivePrivacy`, which supplies the default.
   HealthPolicy health;
   ControlPolicy control;
