@@ -1,6 +1,6 @@
 #include "compat/interconnect.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include "library/list_parsing.h"
 #include "library/stored_tables.h"
@@ -150,8 +150,8 @@ ErrorRatio SplitErrorRatio(double ratio) {
   unsigned exponent = 0;
   for (; exponent < kNoErrors.exponent && ratio * 10 < kNoErrors.mantissa + 0.5; ++exponent)
     ratio *= 10;
-  return {static_cast<unsigned>(std::lround(std::min<double>(ratio, kNoErrors.mantissa))),
-          exponent};
+  const double half_up = std::min<double>(ratio, kNoErrors.mantissa) + 0.5;  // This needs no libm.
+  return {static_cast<unsigned>(half_up), exponent};
 }
 
 }  // namespace gpuward::compat

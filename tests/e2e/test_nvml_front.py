@@ -198,7 +198,7 @@ def statuses_of(nvml, *names):
 
 
 CHANGES = re.compile(
-    r"(?<!Event)Set(?!tings)|Reset|Clear|Create(?!$)|Destroy|Remove|Modify|Discover|Freeze|Activate"
+    r"(?<!Event)Set(?!tings|$)|Reset|Clear|Create(?!$)|Destroy|Remove|Modify|Discover|Freeze|Activate"
     r"|Update|Write|Force"
 )
 NO_OUTPUT = re.compile(r"Init|Shutdown|ErrorString|etCpuAffinity$|ClearCpuAffinity|ValidateInforom")
@@ -216,7 +216,8 @@ def test_every_change_is_refused_and_no_function_writes_through_null(node):
 def as_btop(_):
     """Makes the calls of btop 1.4, which gives up if one of these functions is absent."""
     nvml = ctypes.CDLL("libnvidia-ml.so")
-    assert hasattr(nvml, "gpuwardFront") and hasattr(nvml, "nvmlErrorString")
+    assert hasattr(nvml, "gpuwardFront")
+    assert hasattr(nvml, "nvmlErrorString")
     assert nvml.nvmlInit() == SUCCESS
     (count,) = call(nvml.nvmlDeviceGetCount, "I")
     gpu, name, period = handle(nvml, count - 1), ctypes.create_string_buffer(64), ctypes.c_uint()
@@ -347,8 +348,8 @@ def with_version_zero(nvml, *names):
 
 def test_a_struct_of_an_unknown_version_is_refused(node):
     versioned = """AddressingMode Capabilities DramEncryptionMode FanSpeedRPM GpuFabricInfoV
-    MarginTemperature MemoryInfo_v2 PciInfoExt Pdi PlatformInfo ProcessesUtilizationInfo RepairStatus
-    RunningProcessDetailList SramEccErrorStatus TemperatureV"""
+    MarginTemperature MemoryInfo_v2 PciInfoExt Pdi PlatformInfo ProcessesUtilizationInfo
+    RepairStatus RunningProcessDetailList SramEccErrorStatus TemperatureV"""
     names = ["nvmlGpmQueryDeviceSupport", *("nvmlDeviceGet" + name for name in versioned.split())]
     node.start_ready("h100")
     assert ask(node, with_version_zero, *names) == [WRONG_VERSION] * len(names)

@@ -116,7 +116,8 @@ Return WriteReading(const gpuward_reading& reading, Number* out, double scale = 
   using Limits = std::numeric_limits<std::conditional_t<std::is_enum_v<Number>, unsigned, Number>>;
   constexpr double kMax = sizeof(Number) == 8 ? 9e18 : static_cast<double>(Limits::max());
   const double value = std::clamp<double>(reading.value * scale, Limits::min(), kMax);
-  return WriteOutput(out, static_cast<Number>(std::llround(value)));
+  const double away_from_zero = value + (value < 0 ? -0.5 : 0.5);  // std::llround would need libm.
+  return WriteOutput(out, static_cast<Number>(static_cast<long long>(away_from_zero)));
 }
 
 /// Fills several outputs from one device. It stops at the first required value that is missing.

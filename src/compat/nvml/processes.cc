@@ -26,11 +26,6 @@ Info InfoOf(const gpuward_process& process, const DeviceListing& listing) {
   info.used_memory = kNotAvailable;
   if (process.memory_used_bytes >= 0)
     WriteReading({GPUWARD_OK, process.memory_used_bytes, 0}, &info.used_memory);
-  if constexpr (std::is_same_v<Info, ProcessDetail>) {
-    // A process's protected memory is known only if its whole GPU uses none.
-    const double used = library::ReadProperty(device, Property::kProtectedMemoryUsed).value;
-    info.protected_memory = used == 0 ? 0 : kNotAvailable;
-  }
   if constexpr (!std::is_same_v<Info, ProcessInfoV1>) {
     const bool on_instance = IsNvidia(device) && !listing.IsFlat();
     info.gpu_instance = on_instance ? device.gpu_instance : kNoInstance;
@@ -129,6 +124,11 @@ Return nvmlDeviceGetRunningProcessDetailList(Device device, ProcessDetailList* l
   constexpr std::array<unsigned, 3> kContextsByMode{GPUWARD_COMPUTE, GPUWARD_GRAPHICS, GPUWARD_MPS};
   if (const Return status = CheckVersion(list); status != Return::kSuccess) return status;
   if (list->mode >= kContextsByMode.size()) return Return::kInvalidArgument;
+  // A process's protected memory is known only if its whole GPU uses none. NVIDIA's Python bindings
+  // fail on the number that marks it as unknown.
+  Uint64 protected_bytes = 0;
+  GetNumber(device, Property::kProtectedMemoryUsed, &protected_bytes);
+  if (protected_bytes > 0) return Return::kNotSupported;
   return GetProcesses(device, kContextsByMode[list->mode], &list->count, list->processes);
 }
 

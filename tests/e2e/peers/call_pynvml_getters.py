@@ -6,6 +6,7 @@ import inspect
 import itertools
 import json
 import re
+import time
 
 import pynvml as nv
 
@@ -15,7 +16,7 @@ ARGUMENTS = {
     "capability": [0],
     "c_nonce": [bytes(32)],
     "clockType": [0],
-    "counter": range(2),
+    "counter": range(4),
     "counterType": range(2),
     "cpuNumber": [0, 100],
     "cpuSetSize": [4],
@@ -24,7 +25,7 @@ ARGUMENTS = {
     "fan": [0],
     "gpuInstanceId": [2, 99],
     "id": range(4),
-    "index": [0],
+    "index": [0, 1],
     "infoRomObject": range(3),
     "level": [nv.NVML_TOPOLOGY_SINGLE, nv.NVML_TOPOLOGY_NODE, nv.NVML_TOPOLOGY_SYSTEM],
     "link": [0, 1, 7, 17],
@@ -75,19 +76,24 @@ def plain(value):
     if isinstance(value, nv.c_nvmlValue_t):
         return value.uiVal
     if isinstance(value, ctypes.Structure):
-        value = {name: getattr(value, name) for name, *_ in value._fields_}
+        # The bindings would decode each array of bytes as text.
+        value = {
+            name: ctypes.Structure.__getattribute__(value, name) for name, *_ in value._fields_
+        }
     if isinstance(value, nv.nvmlFriendlyObject):
         value = vars(value)
     if isinstance(value, dict):
         return {key: plain(each) for key, each in value.items() if key not in TIMES}
     if isinstance(value, (list, tuple, ctypes.Array)):
         return [plain(each) for each in value]
-    return value.hex() if isinstance(value, bytes) else getattr(value, "value", value)
+    return value.decode("latin-1") if isinstance(value, bytes) else getattr(value, "value", value)
 
 
 def answer(function, *arguments):
     try:
         return plain(function(*arguments))
+    except nv.NVMLLibraryMismatchError:
+        return "!FunctionNotFound"
     except nv.NVMLError as error:
         return f"!{type(error).__name__.removeprefix('NVMLError_')}"
 
@@ -111,6 +117,30 @@ def call_with_c_buffer(name, device):
     return nv._nvmlCheckReturn(
         nv._nvmlGetFunctionPointer(name)(device, ctypes.create_string_buffer(1 << 16))
     )
+
+
+def gpm_metrics(take_sample, *arguments):
+    query = nv.c_nvmlGpmMetricsGet_t(version=nv.NVML_GPM_METRICS_GET_VERSION, numMetrics=61)
+    metrics = query.metrics[: query.numMetrics]
+    for number, metric in enumerate(metrics, 1):
+        metric.metricId = number
+    query.sample1 = take_sample(*arguments, nv.nvmlGpmSampleAlloc())
+    time.sleep(0.11)  # NVML needs 100 ms between two samples.
+    query.sample2 = take_sample(*arguments, nv.nvmlGpmSampleAlloc())
+    nv.nvmlGpmMetricsGet(query)
+    nv.nvmlGpmSampleFree(query.sample1)
+    nv.nvmlGpmSampleFree(query.sample2)
+    return {each.metricId: round(each.value) for each in metrics if each.nvmlReturn == 0}
+
+
+def found_by_names(gpu):
+    uuid = nv.nvmlDeviceGetUUID(gpu)
+    digits = bytes.fromhex(uuid.removeprefix("GPU-").replace("-", ""))
+    return [
+        nv.nvmlDeviceGetHandleBySerial(nv.nvmlDeviceGetSerial(gpu)),
+        nv.nvmlDeviceGetHandleByUUIDV(uuid.encode(), nv.NVML_UUID_TYPE_ASCII),
+        nv.nvmlDeviceGetHandleByUUIDV(digits, nv.NVML_UUID_TYPE_BINARY),
+    ]
 
 
 def answers_of(device, peer):
@@ -143,6 +173,12 @@ def answers_of(device, peer):
 nv.nvmlInit()
 gpus = [nv.nvmlDeviceGetHandleByIndex(i) for i in range(nv.nvmlDeviceGetCount())]
 answers = {"gpu": answers_of(gpus[0], gpus[-1])}
+answers["gpu"] |= {
+    "nvmlDeviceGetHandleBy": answer(found_by_names, gpus[-1]),
+    "nvmlGpmQueryDeviceSupport": answer(nv.nvmlGpmQueryDeviceSupport, gpus[0]),
+    "nvmlGpmSampleGet": answer(gpm_metrics, nv.nvmlGpmSampleGet, gpus[0]),
+    "nvmlGpmMigSampleGet": answer(gpm_metrics, nv.nvmlGpmMigSampleGet, gpus[0], 2),
+}
 with contextlib.suppress(nv.NVMLError):
     answers["instance"] = answers_of(nv.nvmlDeviceGetMigDeviceHandleByIndex(gpus[0], 0), gpus[-1])
 print(json.dumps(answers))

@@ -1,4 +1,4 @@
-"""NVIDIA's Python bindings, gpustat and bottom agree with gpuward, on the simulator or the front."""
+"""NVIDIA's Python bindings, gpustat and bottom agree with gpuward about the GPUs."""
 
 import json
 import re

@@ -4,9 +4,8 @@ import json
 import re
 from pathlib import Path
 
-import pytest
 from builds import needs_release_build
-from harness import PEERS, until
+from harness import PEERS
 
 pytestmark = needs_release_build
 
@@ -35,7 +34,14 @@ target_temperature_celsius temperature_margin_celsius throttled_hardware_thermal
 throttled_power_brake_seconds throttled_power_seconds throttled_software_thermal_seconds
 throttled_sync_boost_seconds throttled_thermal_seconds tray_index unused_remap_banks
 """
-VALUES = {key: number for number, key in enumerate(NUMBERED.split(), 11)} | {
+RATIOS = """
+decoder_utilization dram_active encoder_utilization engine_active fan_speed fp16_active fp32_active
+fp64_active integer_active jpeg_utilization optical_flow_utilization sm_active sm_occupancy
+tensor_active
+"""
+VALUES = {key: number for number, key in enumerate(NUMBERED.split(), 11)}
+VALUES |= {f"{key}_ratio": number / 100 for number, key in enumerate(RATIOS.split(), 11)}
+VALUES |= {
     "active_links": 7,
     "link_ports": 12,
     "link_bit_error_ratio": 3e-9,
@@ -55,11 +61,10 @@ VALUES = {key: number for number, key in enumerate(NUMBERED.split(), 11)} | {
     "capture_latency_seconds": 0.001,
     "encoder_latency_seconds": 0.002,
     "log_flush_duration_seconds": 0.003,
-    "decoder_utilization_ratio": 0.1,
-    "encoder_utilization_ratio": 0.2,
-    "jpeg_utilization_ratio": 0.3,
-    "optical_flow_utilization_ratio": 0.4,
-    "fan_speed_ratio": 0.5,
+    "link_rx_bytes_per_second": "10MiB",
+    "link_tx_bytes_per_second": "20MiB",
+    "pcie_rx_bytes_per_second": "30MiB",
+    "pcie_tx_bytes_per_second": "40MiB",
     "peak_power_multiplier_ratio": 0.6,
     "protected_memory_total_bytes": "3GiB",
     "protected_memory_used_bytes": "1GiB",
@@ -84,8 +89,8 @@ VALUES = {key: number for number, key in enumerate(NUMBERED.split(), 11)} | {
 # Of two flags that one call returns, one is on and the other is off.
 ON = """
 accounting_enabled auto_boost_enabled c2c_enabled display_attached dram_encryption_enabled
-ecc_enabled gsp_enabled host_vgpu_mode_code inforom_corrupt power_smoothing_enabled row_remap_pending
-sram_threshold_exceeded tpc_repair_pending
+ecc_enabled gsp_enabled host_vgpu_mode_code inforom_corrupt power_smoothing_enabled
+row_remap_pending sram_threshold_exceeded tpc_repair_pending
 """
 OFF = """
 auto_boost_enabled_by_default channel_repair_pending display_active gsp_enabled_by_default
@@ -112,27 +117,144 @@ EVERYTHING = {
     "gpus": [{"pcie_switch": 0}, {"pcie_switch": 0}, {"pcie_switch": 1}, {"numa_node": 1}],
 }
 
-# The calls whose values differ for a reason that the manual gives, or with time.
-DIFFERENT = re.compile("XXX")
+# The calls for which the agent has no data, or that the simulated driver accepts too readily.
+UNSUPPORTED = re.compile(
+    r"InforomConfigurationChecksum|GridLicensable|ConfComputeState|GpuInstanceProfile|Capacity"
+    r"|ApplicationsClock 3|PcieThroughput [23]|NvLinkRemote\w+ 7|CRC_DATA_ERROR_COUNT_L"
+    r"|GpuInstanceById"
+)
+COUNTERS = re.compile("TotalEnergyConsumption|NVLINK_THROUGHPUT_DATA")
+ABSENT = ("!FunctionNotFound", "!InvalidArgument")
 
 
-def answers(node, scenario):
+def answers(node, scenario, *process_flags):
     """Gives what the first GPU and its first instance answer, on the driver and on the front."""
     node.env["GPUWARD_SIM_DIR"] = str(node.dir / "sim")
     node.sim("start", scenario)
     node.sim("set", "load=0.6")
     node.sim("remove-process")
-    node.sim("add-process", "--gpu", "0", "--memory", "1234MiB", *["--mig-slot", "0"] * ("mig" in str(scenario)))
+    node.sim("add-process", "--gpu", "0", "--memory", "1234MiB", *process_flags)
     node.start_ready(scenario)
     node.await_rounds(2)
     command = ["--", PEERS / "bin/python", Path(__file__).with_name("call_pynvml_getters.py")]
-    front = node.run("compat", "--nvml", *command).stdout
-    return json.loads(node.sim("exec", *command)), json.loads(front)
+    front = json.loads(node.run("compat", "--nvml", *command).stdout)
+    assert "!FunctionNotFound" not in front["gpu"].values()
+    return json.loads(node.sim("exec", *command)), front
 
 
-@pytest.mark.parametrize("scenario", ["everything", "h100-mig", "old-driver"])
-def test_the_front_answers_as_the_driver_does(node, scenario):
-    if scenario == "everything":
-        scenario = node.scenario(json.dumps(EVERYTHING))
-    driver, front = answers(node, scenario)
-    Path("/tmp/nvml-out-" + Path(scenario).stem).write_text(json.dumps([driver, front]))
+def differences(driver, front):
+    """Gives the front's answer to each call that the driver has, if the driver's is another."""
+
+    def agree(call, theirs, ours):
+        if theirs == ours or theirs in ABSENT:
+            return True
+        if COUNTERS.search(call):
+            return ours <= theirs  # The front was asked first.
+        if call.startswith("nvmlDeviceGetSamples"):
+            return ours == [theirs[0], theirs[1][-1:]]
+        if re.search("(coder|Jpg|Ofa)Utilization", call):
+            return ours == [theirs[0], 0]
+        return ours == "!NotSupported" and UNSUPPORTED.search(call)
+
+    assert sum(not str(answer).startswith("!") for answer in driver.values()) > 10
+    return {
+        re.sub("^nvml(DeviceGet)?|^NVML_FI_DEV_", "", call): front[call]
+        for call, theirs in driver.items()
+        if not agree(call, theirs, front[call])
+    }
+
+
+def test_a_gpu_that_has_every_value_answers_as_on_the_driver(node):
+    driver, front = (each["gpu"] for each in answers(node, node.scenario(json.dumps(EVERYTHING))))
+    found = differences(driver, front)
+    switches = {found.pop(f"NvLinkRemotePciInfo {link}")["busId"] for link in (0, 1)}
+    assert switches == {"FFFFFFFF:FF:FF.0"}
+    # Hopper's own totals are always 0, and the front has the sums of the ports.
+    assert found == {"GpmMigSampleGet": "!InvalidArgument"} | {
+        f"NVLINK_{kind.upper()}_ERROR_COUNT_TOTAL {scope}": VALUES[f"link_{kind}_errors"]
+        for kind in ("crc_flit", "replay", "recovery")
+        for scope in range(3)
+    }
+    check_functions_that_the_driver_lacks(front, [gpu["uuid"] for gpu in node.gpus()])
+    check_fields_that_the_driver_lacks(front)
+
+
+def check_functions_that_the_driver_lacks(front, uuids):
+    (sample,) = front["nvmlDeviceGetProcessUtilization 0"]
+    expected = {
+        "BusType": 2,
+        "Clock 2 0": 1006,
+        "Clock 2 1": 1002,
+        "Clock 2 2": 1004,
+        "Clock 0 3": 1011,
+        "CpuAffinityWithinScope 4 0": front["nvmlDeviceGetCpuAffinity 4"],
+        "HandleBy": [uuids[-1]] * 3,
+        "NvLinkErrorCounter 0 0": VALUES["link_replay_errors"],
+        "NvLinkErrorCounter 0 1": VALUES["link_recovery_errors"],
+        "NvLinkErrorCounter 0 2": VALUES["link_crc_flit_errors"],
+        "NvLinkErrorCounter 1 0": 0,
+        "NvLinkErrorCounter 17 0": "!NotSupported",
+        "PcieLinkMaxSpeed": 4,
+        "PcieSpeed": 8000,
+        "PowerManagementMode": 1,
+        "PowerState": 2,
+        "ProcessesUtilizationInfo 0": [sample | {"jpgUtil": 0, "ofaUtil": 0}],
+        "TopologyNearestGpus 10": uuids[1:2],
+        "TopologyNearestGpus 40": uuids[1:3],
+        "TopologyNearestGpus 50": uuids[1:],
+    }
+    assert {call: front["nvmlDeviceGet" + call] for call in expected} == expected
+    assert front["nvmlDeviceOnSameBoard"] is False
+    assert front["nvmlSystemGetTopologyGpuSet 0"] == uuids[:3]
+    errors = front["nvmlDeviceGetDetailedEccErrors 1 0"]
+    assert errors["deviceMemory"] == VALUES["dram_uncorrected_volatile_errors"]
+
+
+def check_fields_that_the_driver_lacks(front):
+    expected = {
+        "ECC_CURRENT": 1,
+        "ECC_PENDING": 0,
+        "NVLINK_GET_VERSION": 6,
+        "NVLINK_LINK_COUNT": 12,
+        "NVLINK_SPEED_MBPS_L6": 26562,
+        "NVLINK_SPEED_MBPS_L7": "!NotSupported",
+        "NVSWITCH_CONNECTED_LINK_COUNT": 7,
+        "PCIE_REPLAY_COUNTER": VALUES["pcie_replays"],
+        "POWER_AVERAGE": front["nvmlDeviceGetPowerUsage"],
+        "POWER_CURRENT_LIMIT": 700_000,
+        "POWER_MIN_LIMIT": front["nvmlDeviceGetPowerManagementLimitConstraints"][0],
+    }
+    for policy in ("power", "thermal", "sync_boost"):
+        expected[f"PERF_POLICY_{policy.upper()}"] = VALUES[f"throttled_{policy}_seconds"] * 10**9
+    for bits, kind in (("SBE", "corrected"), ("DBE", "uncorrected")):
+        for period in ("volatile", "aggregate"):
+            for place, memory in (("TOTAL", "ecc"), ("DEV", "dram")):
+                name = f"ECC_{bits}_{period[:3].upper()}_{place}"
+                expected[name] = VALUES[f"{memory}_{kind}_{period}_errors"]
+    assert {name: front[f"NVML_FI_DEV_{name} 0"] for name in expected} == expected
+
+
+def test_an_old_gpu_with_a_direct_link_answers_as_on_the_driver(node):
+    driver, front = (each["gpu"] for each in answers(node, "old-driver"))
+    assert differences(driver, front) == {}
+    pages = [page["address"] for page in driver["nvmlDeviceGetRetiredPages_v2 0"]]
+    assert front["nvmlDeviceGetRetiredPages 0"] == pages != []
+    (process,) = front["nvmlDeviceGetComputeRunningProcesses"]
+    details = next(value for call, value in front.items() if "RunningProcessDetailList" in call)
+    assert details == [process | {"usedGpuCcProtectedMemory": 0}]
+
+
+def test_a_gpu_with_mig_and_its_instance_answer_as_on_the_driver(node):
+    driver, front = answers(node, "h100-mig", "--mig-slot", "0")
+    # The agent reads no traffic of instances or of hidden links, which is GPM's metrics from 20 on.
+    for call in ("nvmlGpmSampleGet", "nvmlGpmMigSampleGet"):
+        for each in (driver, front):
+            each["gpu"][call] = {n: v for n, v in each["gpu"][call].items() if int(n) < 20}
+    assert differences(driver["gpu"], front["gpu"]) == {
+        "MaxMigDeviceCount": 4,
+        "RemappedRows": [0, 0, 0, 0],  # The driver has them only as fields.
+        "TopologyCommonAncestor": 0,  # The only GPU is compared with itself.
+    }
+    # An instance also answers what the driver leaves to its GPU.
+    own = {call: answer for call, answer in driver["instance"].items() if answer != "!NotSupported"}
+    assert differences(own, front["instance"]) == {}
