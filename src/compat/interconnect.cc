@@ -13,8 +13,8 @@ using nvml::TopologyLevel;
 
 std::string_view ViewOf(const flatbuffers::String* text) { return text ? text->c_str() : ""; }
 
-const gpuward_device& GpuOf(const gpuward_device& device) {
-  return device.parent ? *device.parent : device;
+const gpuward_device* GpuOf(const gpuward_device& device) {
+  return device.parent ? device.parent : &device;
 }
 
 /// Returns the NVLinks that are up. Returns null if the GPU has none, or they are out of date.
@@ -58,7 +58,7 @@ std::size_t DistanceFrom(const gpuward_device& from, const gpuward_device& to) {
   const fb::Sample* sample = library::StoredSample(from);
   if (sample == nullptr || sample->paths() == nullptr) return 0;
   for (const fb::PciePath* path : *sample->paths()) {
-    if (ViewOf(path->peer_uuid()) == GpuOf(to).uuid) return path->distance();
+    if (ViewOf(path->peer_uuid()) == GpuOf(to)->uuid) return path->distance();
   }
   return 0;
 }
@@ -117,7 +117,7 @@ std::optional<TopologyLevel> PcieLevelBetween(const gpuward_device& a, const gpu
       TopologyLevel::kHostBridge,
       TopologyLevel::kNode,
       TopologyLevel::kSystem};
-  if (&GpuOf(a) == &GpuOf(b)) return TopologyLevel::kInternal;
+  if (GpuOf(a) == GpuOf(b)) return TopologyLevel::kInternal;
   const std::size_t distance = std::max(DistanceFrom(a, b), DistanceFrom(b, a));
   return distance < kByDistance.size() ? kByDistance[distance] : std::nullopt;
 }

@@ -12,12 +12,12 @@ namespace {
 /// Calls `add(run, list)` for each run of the GPU's supported clocks.
 template <typename Add>
 Return ListSupportedClocks(Device device, unsigned* count, unsigned* megahertz, Add add) {
-  if (!count) return Return::kInvalidArgument;
+  if (!IsValidList(count, megahertz)) return Return::kInvalidArgument;
   return WithDevice(device, [&](const gpuward_device& d) {
     const fb::NvidiaDetails* details = library::StoredNvidiaDetails(d);
     const auto* runs = details ? details->supported_clocks() : nullptr;
     if (runs == nullptr || runs->size() == 0) return Return::kNotSupported;
-    OutputList list(count, megahertz);
+    OutputList list(*count, megahertz);
     for (const fb::ClockRun* run : *runs) add(*run, list);
     return *count == 0 ? Return::kNotFound : list.Status();
   });

@@ -146,15 +146,16 @@ class OutputWriter {
 };
 
 /// Returns whether a caller has given a count, and an array unless that count is 0.
-inline bool IsValidList(const unsigned* count, const void* items) {
+template <typename Item>
+bool IsValidList(const unsigned* count, const Item* items) {
   return count != nullptr && (*count == 0 || items != nullptr);
 }
 
-/// Fills a caller's array. `*count` is its capacity on entry, and the number of items on return.
+/// Fills a caller's array. `count` is its capacity on entry, and the number of items on return.
 template <typename Item>
 class OutputList {
  public:
-  OutputList(unsigned* count, Item* items) : count_(*count), items_(items, items ? *count : 0) {
+  OutputList(unsigned& count, Item* items) : count_(count), items_(items, items ? count : 0) {
     count_ = 0;
   }
 

@@ -59,8 +59,8 @@ Return GetRetiredPages(Device device, RetirementCause cause, unsigned* count, Ui
         ValueOf(d, uncorrected ? kRetiredUncorrectedPages : kRetiredCorrectedPages);
     if (total.status != GPUWARD_OK) return ReturnFor(total.status);
     unsigned time_count = *count;
-    OutputList address_list(count, addresses);
-    OutputList time_list(&time_count, times);
+    OutputList address_list(*count, addresses);
+    OutputList time_list(time_count, times);
     const fb::NvidiaDetails* details = library::StoredNvidiaDetails(d);
     if (details != nullptr && details->retired_pages() != nullptr) {
       for (const fb::RetiredPage* page : *details->retired_pages()) {

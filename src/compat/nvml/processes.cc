@@ -38,7 +38,7 @@ template <typename Info>
 Return GetProcesses(Device device, unsigned context, unsigned* count, Info* infos) {
   if (!IsValidList(count, infos)) return Return::kInvalidArgument;
   return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
-    OutputList list(count, infos);
+    OutputList list(*count, infos);
     for (const gpuward_process* process : ProcessesOn(&d)) {
       if (process->device->reachable != 0 && (process->contexts & context) != 0)
         list.Add(InfoOf<Info>(*process, call.listing));
@@ -69,7 +69,7 @@ Sample SampleOf(const gpuward_process& process) {
 /// The agent has one sample of each process, which is new if it was read after `last_seen`. As in
 /// the real NVML, an idle process has no sample.
 template <typename Sample>
-Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned* count, Sample* out) {
+Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned& count, Sample* out) {
   OutputList list(count, out);
   bool has_processes = false;
   bool is_measured = false;
@@ -81,7 +81,7 @@ Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned* cou
     const bool is_busy = (sample.sm | sample.memory | sample.encoder | sample.decoder) != 0;
     if (is_busy && sample.timestamp > last_seen) list.Add(sample);
   }
-  if (*count > 0) return list.Status();
+  if (count > 0) return list.Status();
   // "Not found" would tell the caller that the processes are idle.
   return has_processes && !is_measured ? Return::kNotSupported : Return::kNotFound;
 }
@@ -90,7 +90,7 @@ template <typename Sample>
 Return GetSamples(Device device, Uint64 last_seen, unsigned* count, Sample* samples) {
   if (!count) return Return::kInvalidArgument;
   return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall&) {
-    return ListSamples(d, last_seen, count, samples);
+    return ListSamples(d, last_seen, *count, samples);
   });
 }
 

@@ -162,7 +162,10 @@ Return nvmlDeviceGetFanSpeed(Device device, unsigned* percent) {
 // The agent reports one fan speed for each GPU, which is the speed of its fastest fan.
 Return nvmlDeviceGetNumFans(Device device, unsigned* count) {
   return WithDevice(device, [&](const gpuward_device& d) {
-    return WriteOutput(count, ValueOf(d, kFanSpeed).status == GPUWARD_NOT_SUPPORTED ? 0 : 1);
+    const auto has = [&](Metric metric) {
+      return ValueOf(d, metric).status != GPUWARD_NOT_SUPPORTED;
+    };
+    return WriteOutput(count, has(kFanSpeed) || has(kFanRpm) ? 1 : 0);
   });
 }
 

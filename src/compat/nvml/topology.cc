@@ -30,7 +30,7 @@ template <typename Matches>
 Return ListGpus(const SnapshotForCall& call, unsigned* count, Device* gpus, Matches matches) {
   if (!IsValidList(count, gpus)) return Return::kInvalidArgument;
   const unsigned room = *count;
-  OutputList list(count, gpus);
+  OutputList list(*count, gpus);
   for (const ListingEntry& entry : call.listing.Entries()) {
     const std::optional<bool> is_match = matches(*entry.device);
     if (!is_match) return Return::kNotSupported;
