@@ -87,10 +87,9 @@ Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned& cou
 }
 
 template <typename Sample>
-Return GetSamples(Device device, Uint64 last_seen, unsigned* count, Sample* samples) {
-  if (!count) return Return::kInvalidArgument;
+Return GetSamples(Device device, Uint64 last_seen, unsigned& count, Sample* samples) {
   return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall&) {
-    return ListSamples(d, last_seen, *count, samples);
+    return ListSamples(d, last_seen, count, samples);
   });
 }
 
@@ -112,12 +111,12 @@ GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v3, ProcessInfo, GPUWARD_MPS)
 
 Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
                                        Uint64 last_seen) {
-  return GetSamples(device, last_seen, count, samples);
+  return count ? GetSamples(device, last_seen, *count, samples) : Return::kInvalidArgument;
 }
 
 Return nvmlDeviceGetProcessesUtilizationInfo(Device device, ProcessUsageList* list) {
   if (const Return status = CheckVersion(list); status != Return::kSuccess) return status;
-  return GetSamples(device, list->last_seen, &list->count, list->samples);
+  return GetSamples(device, list->last_seen, list->count, list->samples);
 }
 
 Return nvmlDeviceGetRunningProcessDetailList(Device device, ProcessDetailList* list) {
