@@ -26,11 +26,6 @@ Info InfoOf(const gpuward_process& process, const DeviceListing& listing) {
   info.used_memory = kNotAvailable;
   if (process.memory_used_bytes >= 0)
     WriteReading({GPUWARD_OK, process.memory_used_bytes, 0}, &info.used_memory);
-  if constexpr (std::is_same_v<Info, ProcessDetail>) {
-    // A process's protected memory is known only if its whole GPU uses none.
-    const double used = library::ReadProperty(device, Property::kProtectedMemoryUsed).value;
-    info.protected_memory = used == 0 ? 0 : kNotAvailable;
-  }
   if constexpr (!std::is_same_v<Info, ProcessInfoV1>) {
     const bool on_instance = IsNvidia(device) && !listing.IsFlat();
     info.gpu_instance = on_instance ? device.gpu_instance : kNoInstance;
@@ -43,7 +38,7 @@ template <typename Info>
 Return GetProcesses(Device device, unsigned context, unsigned* count, Info* infos) {
   if (!IsValidList(count, infos)) return Return::kInvalidArgument;
   return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall& call) {
-    OutputList list(count, infos);
+    OutputList list(*count, infos);
     for (const gpuward_process* process : ProcessesOn(&d)) {
       if (process->device->reachable != 0 && (process->contexts & context) != 0)
         list.Add(InfoOf<Info>(*process, call.listing));
@@ -74,7 +69,7 @@ Sample SampleOf(const gpuward_process& process) {
 /// The agent has one sample of each process, which is new if it was read after `last_seen`. As in
 /// the real NVML, an idle process has no sample.
 template <typename Sample>
-Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned* count, Sample* out) {
+Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned& count, Sample* out) {
   OutputList list(count, out);
   bool has_processes = false;
   bool is_measured = false;
@@ -86,14 +81,13 @@ Return ListSamples(const gpuward_device& device, Uint64 last_seen, unsigned* cou
     const bool is_busy = (sample.sm | sample.memory | sample.encoder | sample.decoder) != 0;
     if (is_busy && sample.timestamp > last_seen) list.Add(sample);
   }
-  if (*count > 0) return list.Status();
+  if (count > 0) return list.Status();
   // "Not found" would tell the caller that the processes are idle.
   return has_processes && !is_measured ? Return::kNotSupported : Return::kNotFound;
 }
 
 template <typename Sample>
-Return GetSamples(Device device, Uint64 last_seen, unsigned* count, Sample* samples) {
-  if (!count) return Return::kInvalidArgument;
+Return GetSamples(Device device, Uint64 last_seen, unsigned& count, Sample* samples) {
   return WithProcesses(device, [&](const gpuward_device& d, const SnapshotForCall&) {
     return ListSamples(d, last_seen, count, samples);
   });
@@ -117,18 +111,23 @@ GPUWARD_PROCESS_LIST(MPSComputeRunningProcesses_v3, ProcessInfo, GPUWARD_MPS)
 
 Return nvmlDeviceGetProcessUtilization(Device device, ProcessSample* samples, unsigned* count,
                                        Uint64 last_seen) {
-  return GetSamples(device, last_seen, count, samples);
+  return count ? GetSamples(device, last_seen, *count, samples) : Return::kInvalidArgument;
 }
 
 Return nvmlDeviceGetProcessesUtilizationInfo(Device device, ProcessUsageList* list) {
   if (const Return status = CheckVersion(list); status != Return::kSuccess) return status;
-  return GetSamples(device, list->last_seen, &list->count, list->samples);
+  return GetSamples(device, list->last_seen, list->count, list->samples);
 }
 
 Return nvmlDeviceGetRunningProcessDetailList(Device device, ProcessDetailList* list) {
   constexpr std::array<unsigned, 3> kContextsByMode{GPUWARD_COMPUTE, GPUWARD_GRAPHICS, GPUWARD_MPS};
   if (const Return status = CheckVersion(list); status != Return::kSuccess) return status;
   if (list->mode >= kContextsByMode.size()) return Return::kInvalidArgument;
+  // A process's protected memory is known only if its whole GPU uses none. NVIDIA's Python bindings
+  // fail on the number that marks it as unknown.
+  Uint64 protected_bytes = 0;
+  GetNumber(device, Property::kProtectedMemoryUsed, &protected_bytes);
+  if (protected_bytes > 0) return Return::kNotSupported;
   return GetProcesses(device, kContextsByMode[list->mode], &list->count, list->processes);
 }
 
