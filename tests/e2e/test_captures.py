@@ -57,3 +57,19 @@ def test_the_dialects_defaults_are_those_of_the_exporters_own_file(node):
     names = {counter.split()[0] for counter in built_in}
     absent = {"DCGM_FI_DRIVER_VERSION"}
     until(lambda: names - node.metrics().keys() == absent)
+
+
+def test_the_list_of_the_exporters_fields_follows_its_file_and_a_real_h100():
+    listed = (ROOT / "tests/e2e/inputs/counters-of-dcgm-exporter.csv").read_text()
+    stock = (CAPTURES / "dcgm-exporter/default-counters.csv").read_text()
+    assert set(re.findall(r"DCGM_\w+", stock)) == set(re.findall(r"DCGM_\w+", listed))
+    lines_of_absent_fields = {
+        "DCGM_FI_DEV_POWER_INFOROM_VER": "Power Management Object",
+        "DCGM_FI_DEV_RETIRED_DBE": "Double Bit ECC",
+        "DCGM_FI_DEV_RETIRED_PENDING": "Pending Page Blacklist",
+        "DCGM_FI_DEV_RETIRED_SBE": "Single Bit ECC",
+    }
+    assert re.findall(r"(DCGM_\w+), \w+, absent", listed) == list(lines_of_absent_fields)
+    report = capture("*h100-80gb*").partition("# $ nvidia-smi -q\n")[2]
+    for line in lines_of_absent_fields.values():
+        assert re.search(line + r" +: (.*)", report)[1] == "N/A"

@@ -5,9 +5,33 @@ import re
 import pytest
 from harness import ROOT, Node, until, value_for
 
-INPUTS = ROOT / "tests/e2e/inputs"
-STOCK = (INPUTS / "counters-of-dcgm-exporter.csv").read_text()
-SITES = (INPUTS / "counters-skipped-fields.csv").read_text()
+STOCK = (ROOT / "tests/e2e/inputs/counters-of-dcgm-exporter.csv").read_text()
+# Fields that sites add to those, with their values on the simulated H100. An H100 has no auto
+# boost and no power object, and DCGM's vGPU utilizations are not a number.
+SITES_NUMBERS = {
+    "DCGM_FI_CUDA_DRIVER_VERSION": 13010,
+    "DCGM_FI_DEV_AUTOBOOST": None,
+    "DCGM_FI_DEV_BAR1_FREE": 131071,
+    "DCGM_FI_DEV_BAR1_TOTAL": 131072,
+    "DCGM_FI_DEV_BAR1_USED": 1,
+    "DCGM_FI_DEV_CC_MODE": 0,
+    "DCGM_FI_DEV_CUDA_COMPUTE_CAPABILITY": 9 << 16,
+    "DCGM_FI_DEV_GPU_MAX_OP_TEMP": 87,
+    "DCGM_FI_DEV_POWER_MGMT_LIMIT_MAX": 700,
+    "DCGM_FI_DEV_POWER_MGMT_LIMIT_MIN": 200,
+    "DCGM_FI_DEV_VGPU_UTILIZATIONS": None,
+    "DCGM_FI_DEV_VIRTUAL_MODE": 0,
+}
+SITES_LABELS = {
+    "DCGM_FI_DEV_ECC_INFOROM_VER": "7.16",
+    "DCGM_FI_DEV_INFOROM_IMAGE_VER": "G520.0200.00.05",
+    "DCGM_FI_DEV_OEM_INFOROM_VER": "2.1",
+    "DCGM_FI_DEV_POWER_INFOROM_VER": None,
+    "DCGM_FI_PROCESS_NAME": "gpuward-agent",
+}
+SITES = "".join(
+    [f"{name}, gauge\n" for name in SITES_NUMBERS] + [f"{name}, label\n" for name in SITES_LABELS]
+)
 XID = "DCGM_FI_DEV_XID_ERRORS"
 HEALTH = "DCGM_EXP_GPU_HEALTH_STATUS"
 
@@ -43,24 +67,13 @@ def test_the_fields_of_sites_files_are_served_in_dcgms_units(h100):
     for text in (STOCK, SITES):
         checked = h100.json("config", "check", "--dcgm-counters", h100.write("one.csv", text))
         assert checked["warnings"] == []
-    names = set(re.findall(r"(?m)^\w+", SITES))
-    # An H100 has no auto boost and no power object, and DCGM's vGPU utilizations are no number.
-    absent = {"AUTOBOOST", "POWER_INFOROM_VER", "VGPU_UTILIZATIONS"}
-    until(lambda: names - with_data(h100) == {"DCGM_FI_DEV_" + name for name in absent})
+    expected = SITES_NUMBERS | SITES_LABELS
+    until(lambda: {name for name in expected if expected[name] is not None} <= with_data(h100))
     found = h100.metrics()
-    for name, value in {
-        "DEV_BAR1_TOTAL": 131072,
-        "DEV_BAR1_USED": 1,
-        "DEV_BAR1_FREE": 131071,
-        "DEV_POWER_MGMT_LIMIT_MAX": 700,
-        "DEV_CUDA_COMPUTE_CAPABILITY": 9 << 16,
-        "DEV_CC_MODE": 0,
-        "DEV_VGPU_LICENSE_STATUS": 0,
-    }.items():
-        assert value_for(found, "DCGM_FI_" + name, gpu="0") == value, name
-    major, minor = map(int, h100.gpus()[0]["attributes"]["cuda_version"].split("."))
-    assert value_for(found, "DCGM_FI_CUDA_DRIVER_VERSION", gpu="0") == 1000 * major + 10 * minor
-    assert found[XID][0][0]["DCGM_FI_PROCESS_NAME"] == "gpuward-agent"
+    numbers = {name: value_for(found, name, gpu="0") for name in SITES_NUMBERS if name in found}
+    shown = numbers | found[XID][0][0]
+    assert {name: shown.get(name) for name in expected} == expected
+    assert value_for(found, "DCGM_FI_DEV_VGPU_LICENSE_STATUS", gpu="0") == 0
     assert dmon(h100, "-e 58,64,170,84,94 -i 1") == {"GPU 1": [str(0x233010DE), "253", *"311"]}
 
 
@@ -131,3 +144,33 @@ def test_a_fatal_xid_shows_until_the_gpu_is_reset(node):
     error = {"gpu": "1", "health_error_code": "DCGM_FR_FALLEN_OFF_BUS"}
     assert value_for(node.metrics(), HEALTH, health_watch="ALL", **error) == 20
     assert dmon(node, "-e 230 -i 1") == {"GPU 1": ["79"]}
+
+
+def test_a_fatal_xid_stays_in_sight_across_restarts_of_the_agent(node):
+    node.config.write_text("metrics: {dialects: [dcgm]}")
+    node.start_lasting("gpus: [{count: 2}]")
+
+    def shown():
+        return {labels["gpu"]: value for labels, value in node.metrics()[XID]}
+
+    def clean_ups():
+        found = node.metrics().get("gpuward_xid_errors_total", [])
+        return sum(value for labels, value in found if labels["xid"] == "45")
+
+    node.sim("xid", "48", "--gpu", "0")
+    node.sim("xid", "45", "--gpu", "0")
+    until(lambda: clean_ups() == 1)
+    node.stop()
+    # The next agent finds these two only in the kernel's log.
+    node.sim("xid", "95", "--gpu", "1")
+    node.sim("xid", "45", "--gpu", "1")
+    node.restart()
+    until(lambda: clean_ups() == 2)
+    assert shown() == {"0": 48, "1": 95}
+    node.stop()
+    node.restart()
+    assert shown() == {"0": 48, "1": 95}
+    node.stop()
+    node.reboot()
+    node.restart()
+    assert shown() == {"0": 0, "1": 0}

@@ -482,6 +482,41 @@ Policy information
     assert dict(rows(dcgmi(two, "policy --get")))["Violation conditions"] == "None"
 
 
+def test_a_listener_outlasts_the_agent_and_reports_each_xid_once(node):
+    node.start_lasting("gpus: [{count: 1}]")
+    node.sim("xid", "13", "--gpu", "0")
+    node.gpu_when(0, lambda gpu: gpu["metrics"]["last_xid_code"] == 13)
+    dcgmi(node, "policy --set 0,0 -epnx")
+    output, warnings = node.write("violations", ""), node.write("warnings", "")
+    with output.open("w") as out, warnings.open("w") as err:
+        listener = node.spawn([DCGMI, "policy", "--host", "localhost", "--reg"], stdout=out, stderr=err)
+
+    def xids():
+        return re.findall(r"XID error (\d+) detected", output.read_text())
+
+    until(output.read_text)
+    node.sim("xid", "31", "--gpu", "0")
+    until(xids)
+    node.stop()
+    until(lambda: "no violation is seen until it is back" in warnings.read_text())
+    node.sim("xid", "48", "--gpu", "0")
+    node.restart()
+    until(lambda: "48" in xids())
+    assert xids() == ["31", "48"]
+    listener.terminate()
+
+
+def test_links_that_are_not_read_do_not_pass_for_no_links(node):
+    node.config.write_text("collect: {disable: [links]}")
+    node.start_ready("h100")
+    for command, said in {
+        "nvlink -s": "the links of GPU 7 cannot be read",
+        "topo --gpuid 0": "the links of GPU 0 cannot be read",
+        "nvlink -e -g 1": "the errors of the links of GPU 1 are unknown",
+    }.items():
+        assert said in node.run("compat", "--", "dcgmi", *command.split()).stderr
+
+
 def test_nvlink_and_topo_show_each_link_and_each_path(node):
     node.start_ready("h100")
     node.sim("set", "--gpu", "1", "active_links=17", "link_replay_errors=5")
@@ -498,7 +533,10 @@ def test_nvlink_and_topo_show_each_link_and_each_path(node):
     ]
     assert sorted(lines[7].split()[:18]) == ["D"] + ["U"] * 17
     assert lines[-1] == "Key: Up=U, Down=D, Disabled=X, Not Supported=_"
-    assert rows(dcgmi(node, "nvlink -e -g 0"))[:2] == [("Link 0", ""), ("-> CRC FLIT Error", "0")]
+    assert rows(dcgmi(node, "nvlink -e -g 0"))[:5] == [
+        ("Link 0", ""),
+        *((f"-> {kind} Error", "0") for kind in ("CRC FLIT", "CRC Data", "Replay", "Recovery")),
+    ]
     links = json.loads(dcgmi(node, "nvlink -e -g 1 -j"))["body"].values()
     assert sum(int(link["children"]["Replay Error"]["value"]) for link in links) == 5
     assert dcgmi(node, "nvlink -e -g 8", status=255).startswith("GPU ID 8 is not valid")

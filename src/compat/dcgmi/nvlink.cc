@@ -60,9 +60,7 @@ std::string LinkStatus(const Node& node) {
   std::string gpus;
   for (const Gpu& gpu : node.gpus) {
     if (!gpu.index) continue;
-    if (!AreLinked(gpu, gpu))
-      Warn(fmt::format("the links of {} cannot be read; `gpuward explain active_links` says why",
-                       DisplayName(gpu)));
+    WarnIfLinksAreUnknown(gpu);
     gpus += fmt::format("    gpuId {}:\n       ", *gpu.index);
     for (int port = 0; port < kPortsShown; ++port)
       gpus.append(" ").append(StateOf(gpu, port, has_mig));
@@ -107,7 +105,12 @@ Result<ExitStatus> Run(HostEngine& engine, const ParsedFlags& arguments) {
     return static_cast<ExitStatus>(gpu ? DcgmStatus::kGpuIsLost : DcgmStatus::kBadParameter);
   }
   TreeTable tree{27, 46, {"NVLINK Error Counts", fmt::format("GPU {}", id)}};
-  if (gpu) tree.body = ErrorRows(*gpu);
+  if (gpu) {
+    tree.body = ErrorRows(*gpu);
+    const Reading& links = gpu->sample.readings[Metric::kActiveLinks];
+    if (tree.body.empty() && !IsAbsent(links, Missing::kNotSupported))
+      Warn(fmt::format("the errors of the links of {} are unknown", DisplayName(*gpu)));
+  }
   return Print(tree.Render(arguments.Has("json")));
 }
 

@@ -9,6 +9,8 @@
 
 #include "base/system/file.h"
 #include "base/text/strings.h"
+#include "model/catalogue/dcgm_topology.h"
+#include "model/node.h"
 #include "base/text/unicode.h"
 
 namespace gpuward::compat::dcgmi {
@@ -30,6 +32,12 @@ Result<ExitStatus> Print(std::string_view text) {
 }
 
 void Warn(std::string_view message) { fmt::print(stderr, "gpuward: {}\n", Printable(message)); }
+
+void WarnIfLinksAreUnknown(const Gpu& gpu) {
+  if (HasKnownLinks(gpu)) return;
+  Warn(fmt::format("the links of {} cannot be read; `gpuward explain active_links` says why",
+                   DisplayName(gpu)));
+}
 
 bool SleepWhileOutputIsOpen(int milliseconds) {
   pollfd out{.fd = STDOUT_FILENO, .events = 0, .revents = 0};

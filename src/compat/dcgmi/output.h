@@ -44,6 +44,9 @@ std::string ErrorLine(const Error& error);
 Result<ExitStatus> Print(std::string_view text);
 void Warn(std::string_view message);
 
+/// DCGM's layouts cannot tell links that are unknown from links that do not exist, so this does.
+void WarnIfLinksAreUnknown(const Gpu& gpu);
+
 /// Sleeps, but returns false at once if the reader of stdout has gone.
 bool SleepWhileOutputIsOpen(int milliseconds);
 

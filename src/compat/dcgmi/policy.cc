@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/text/strings.h"
+#include "base/time/clock.h"
 #include "compat/dcgmi/output.h"
 #include "compat/dcgmi/subsystems.h"
 #include "compat/dcgmi/tree_table.h"
@@ -144,9 +146,13 @@ Result<ExitStatus> Listen(HostEngine& engine, Node node, std::span<const std::st
   if (!engine.IsDisabled() && std::ranges::all_of(uuids, has_none))
     Warn("you have set no policy on these GPUs, so nothing is reported until `dcgmi policy --set`");
   TRY(Print("Listening for violations.\n" + NewViolations(node, groups, detectors)));
+  bool had_agent = true;
   while (!engine.IsDisabled() && SleepWhileOutputIsOpen(kPollMilliseconds)) {
     // Errors are ignored here, so that the listener continues across a restart of the agent.
     node = engine.ReadNode().value_or(Node());
+    const bool has_agent = node.ready && !IsStale(node, SinceBoot(), BootId());
+    if (std::exchange(had_agent, has_agent) && !has_agent)
+      Warn("the agent has stopped reporting, so no violation is seen until it is back");
     groups = engine.AllGroups(node).value_or(groups);
     TRY(Print(NewViolations(node, groups, detectors)));
   }

@@ -77,7 +77,9 @@ TreeRow PeerRow(const Gpu& gpu, const Gpu& peer) {
 std::vector<TreeRow> GpuRows(const Node& node, const Gpu& gpu) {
   std::vector<TreeRow> rows{AffinityRow(NearestCpus(gpu))};
   for (const Gpu& peer : node.gpus) {
-    if (&peer != &gpu && peer.index) rows.push_back(PeerRow(gpu, peer));
+    if (!peer.index) continue;
+    WarnIfLinksAreUnknown(peer);
+    if (&peer != &gpu) rows.push_back(PeerRow(gpu, peer));
   }
   return rows;
 }

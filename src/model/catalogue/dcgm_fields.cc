@@ -117,7 +117,7 @@ Number MigSlices(Entity e, int /*argument*/) {
 }
 
 Number LinkedGpus(Entity e, int /*argument*/) {
-  if (!AreLinked(*e.gpu, *e.gpu)) return std::nullopt;
+  if (!HasKnownLinks(*e.gpu)) return std::nullopt;
   double mask = 0;
   for (const Gpu& peer : e.node.gpus) {
     if (&peer != e.gpu && peer.ordinal && AreLinked(*e.gpu, peer) == true)

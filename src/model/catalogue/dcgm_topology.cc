@@ -10,11 +10,6 @@
 namespace gpuward {
 namespace {
 
-bool HasKnownLinks(const Gpu& gpu) {
-  const Reading& links = gpu.sample.readings[Metric::kActiveLinks];
-  return links || (IsUp(gpu) && IsAbsent(links, Missing::kNotSupported));
-}
-
 const PortCounts* FindCounts(const Gpu& gpu, PortCounter counter) {
   if (!gpu.sample.nvidia) return nullptr;
   const std::vector<PortCounts>& all = gpu.sample.nvidia->port_counts;
@@ -36,6 +31,11 @@ CpuMask NearestCpus(const Gpu& gpu) {
   return mask;
 }
 
+bool HasKnownLinks(const Gpu& gpu) {
+  const Reading& links = gpu.sample.readings[Metric::kActiveLinks];
+  return links || (IsUp(gpu) && IsAbsent(links, Missing::kNotSupported));
+}
+
 std::optional<bool> AreLinked(const Gpu& a, const Gpu& b) {
   if (!HasKnownLinks(a) || !HasKnownLinks(b)) return std::nullopt;
   return ConnectionBetween(a, b).links > 0;
@@ -51,7 +51,12 @@ std::optional<bool> IsPortUp(const Gpu& gpu, int port) {
 
 std::optional<double> PortCountOf(const Gpu& gpu, PortCounter counter, int port) {
   const PortCounts* counts = FindCounts(gpu, counter);
-  if (counts == nullptr) return std::nullopt;
+  if (counts == nullptr) {
+    // For Hopper, the probe reads only the sum of these errors. A sum of 0 holds for every port.
+    const bool has_none = counter == PortCounter::kCrcDataErrors &&
+                          gpu.sample.readings[Metric::kLinkCrcDataErrors] == 0;
+    return has_none && IsPortUp(gpu, port).has_value() ? std::optional(0.0) : std::nullopt;
+  }
   for (std::size_t i = 0; i < std::min(counts->ports.size(), counts->values.size()); ++i) {
     if (counts->ports[i] == port) return counts->values[i];
   }

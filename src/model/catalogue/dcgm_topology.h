@@ -13,6 +13,9 @@ using CpuMask = std::bitset<2048>;
 /// Returns the CPUs that are nearest to the GPU. The mask is empty if they are not known.
 CpuMask NearestCpus(const Gpu& gpu);
 
+/// Whether the GPU's links could be read, or its driver says that it has none.
+bool HasKnownLinks(const Gpu& gpu);
+
 /// Whether links join the two GPUs. Returns nothing while either GPU's links cannot be read.
 std::optional<bool> AreLinked(const Gpu& a, const Gpu& b);
 
