@@ -18,20 +18,18 @@ SITES_NUMBERS = {
     "DCGM_FI_DEV_CUDA_COMPUTE_CAPABILITY": 9 << 16,
     "DCGM_FI_DEV_GPU_MAX_OP_TEMP": 87,
     "DCGM_FI_DEV_POWER_MGMT_LIMIT_MAX": 700,
-    "DCGM_FI_DEV_POWER_MGMT_LIMIT_MIN": 200,
     "DCGM_FI_DEV_VGPU_UTILIZATIONS": None,
     "DCGM_FI_DEV_VIRTUAL_MODE": 0,
 }
 SITES_LABELS = {
     "DCGM_FI_DEV_ECC_INFOROM_VER": "7.16",
-    "DCGM_FI_DEV_INFOROM_IMAGE_VER": "G520.0200.00.05",
     "DCGM_FI_DEV_OEM_INFOROM_VER": "2.1",
     "DCGM_FI_DEV_POWER_INFOROM_VER": None,
     "DCGM_FI_PROCESS_NAME": "gpuward-agent",
 }
-SITES = "".join(
-    [f"{name}, gauge\n" for name in SITES_NUMBERS] + [f"{name}, label\n" for name in SITES_LABELS]
-)
+MIN_POWER = "DCGM_FI_DEV_POWER_MGMT_LIMIT_MIN"
+SITES = "".join(f"{name}, gauge\n" for name in (*SITES_NUMBERS, MIN_POWER))
+SITES += "".join(f"{name}, label\n" for name in SITES_LABELS)
 XID = "DCGM_FI_DEV_XID_ERRORS"
 HEALTH = "DCGM_EXP_GPU_HEALTH_STATUS"
 
@@ -67,10 +65,13 @@ def test_the_fields_of_sites_files_are_served_in_dcgms_units(h100):
     for text in (STOCK, SITES):
         checked = h100.json("config", "check", "--dcgm-counters", h100.write("one.csv", text))
         assert checked["warnings"] == []
+    gpu = h100.gpus()[0]
     expected = SITES_NUMBERS | SITES_LABELS
+    expected["DCGM_FI_DEV_INFOROM_IMAGE_VER"] = gpu["attributes"]["inforom_firmware_version"]
+    expected[MIN_POWER] = gpu["metrics"]["min_power_limit_watts"]
     until(lambda: {name for name in expected if expected[name] is not None} <= with_data(h100))
     found = h100.metrics()
-    numbers = {name: value_for(found, name, gpu="0") for name in SITES_NUMBERS if name in found}
+    numbers = {name: value_for(found, name, gpu="0") for name in expected if name in found}
     shown = numbers | found[XID][0][0]
     assert {name: shown.get(name) for name in expected} == expected
     assert value_for(found, "DCGM_FI_DEV_VGPU_LICENSE_STATUS", gpu="0") == 0

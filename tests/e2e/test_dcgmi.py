@@ -489,7 +489,9 @@ def test_a_listener_outlasts_the_agent_and_reports_each_xid_once(node):
     dcgmi(node, "policy --set 0,0 -epnx")
     output, warnings = node.write("violations", ""), node.write("warnings", "")
     with output.open("w") as out, warnings.open("w") as err:
-        listener = node.spawn([DCGMI, "policy", "--host", "localhost", "--reg"], stdout=out, stderr=err)
+        listener = node.spawn(
+            [DCGMI, "policy", "--host", "localhost", "--reg"], stdout=out, stderr=err
+        )
 
     def xids():
         return re.findall(r"XID error (\d+) detected", output.read_text())

@@ -9,9 +9,9 @@
 
 #include "base/system/file.h"
 #include "base/text/strings.h"
+#include "base/text/unicode.h"
 #include "model/catalogue/dcgm_topology.h"
 #include "model/node.h"
-#include "base/text/unicode.h"
 
 namespace gpuward::compat::dcgmi {
 
