@@ -135,6 +135,8 @@ COMMANDS = {
         "dcgmi stats -x": Ends("stopped recording"),
         "dcgmi stats -v": Ends("Energy Consumed"),
         "dcgmi group -d": Ends("removed group"),
+        "dcgmi policy --set": Ends("successfully set"),
+        "dcgmi policy --reg": GoesOn("Listening for violations"),
     },
     "docs/fleet.md": {
         "gpuward server": GoesOn("serving https", needed=True),
