@@ -105,7 +105,10 @@ void AddSample(MetricSink& out, const DcgmField& field, const DcgmSeries& series
   if (!series.is_up && !is_xid) return;
   const std::optional<double> value = field.NumberOf(series.entity);
   if (!value) return;
-  if (!is_xid) return out.AddSample(series.labels, *value);
+  if (!is_xid) {
+    out.AddSample(series.labels, *value);
+    return;
+  }
   const auto code = static_cast<int>(*value);
   out.AddSample(
       series.labels.With("err_code", std::to_string(code)).Add("err_msg", DcgmXidMessage(code)),

@@ -40,7 +40,10 @@ void AddHealthSample(MetricSink& out, const LabelSet& labels, std::string_view w
   constexpr double kWarning = 10;
   constexpr double kFailure = 20;
   const LabelSet watched = labels.With("health_watch", watch);
-  if (findings.empty()) return out.AddSample(watched.With("health_error_code", "DCGM_FR_OK"), 0);
+  if (findings.empty()) {
+    out.AddSample(watched.With("health_error_code", "DCGM_FR_OK"), 0);
+    return;
+  }
   const SystemFinding& worst = *std::ranges::max_element(findings, {}, &SystemFinding::severity);
   out.AddSample(
       watched.With("health_error_code", "DCGM_FR_" + std::string(ErrorForFinding(worst.code).name)),
@@ -83,9 +86,11 @@ bool IsCountedPerInstance(const DcgmField& field) {
 void AddExporterSamples(MetricSink& out, const DcgmField& field, const DcgmEntity& entity,
                         const LabelSet& labels, const DcgmEventWindow* window) {
   using enum DcgmEventWindow::Kind;
-  if (field.dcgm.name == kDcgmHealthStatus) return AddHealth(out, entity, labels);
-  if (field.dcgm.name == kDcgmPeerStatus) return AddPeers(out, entity, labels);
-  if (window) {
+  if (field.dcgm.name == kDcgmHealthStatus) {
+    AddHealth(out, entity, labels);
+  } else if (field.dcgm.name == kDcgmPeerStatus) {
+    AddPeers(out, entity, labels);
+  } else if (window) {
     AddEventCounts(out, entity, labels, *window,
                    field.dcgm.name == kDcgmXidCount ? kXid : kThrottleReason);
   }
