@@ -201,13 +201,16 @@ enum class PortCounter : std::uint8_t {
   kRecoveries,
   kFailedRecoveries,
   kBitErrorRatio,
+  // The two directions of `kBytesPerSecond`.
+  kSentBytesPerSecond,
+  kReceivedBytesPerSecond,
 };
 constexpr auto EnumNamesOf(PortCounter) {
   return NameList("unknown", "sent_bytes", "received_bytes", "bytes_per_second", "replay_errors",
                   "recovery_errors", "crc_flit_errors", "crc_data_errors", "receive_errors",
                   "malformed_packets", "buffer_overruns", "remote_errors", "general_errors",
                   "symbol_errors", "integrity_errors", "recoveries", "failed_recoveries",
-                  "bit_error_ratio");
+                  "bit_error_ratio", "sent_bytes_per_second", "received_bytes_per_second");
 }
 
 /// One counter's values, for the ports that have it.

@@ -87,6 +87,9 @@ def test_links_have_fields_and_series_of_their_own(h100):
     assert value_for(found, "DCGM_FI_DEV_NVLINK_GET_STATE", nvlink="17", gpu_uuid=uuid) == 1
     assert len(found["DCGM_EXP_P2P_STATUS"]) == 8 * 7
     assert value_for(found, "DCGM_EXP_P2P_STATUS", gpu="0", peer_gpu="7", link_status="OK") == 0
+    both, sent, received = map(int, dmon(h100, "-e 496,842,896 -i 0")["GPU 0"])
+    assert sent > received > 0
+    assert both - sent - received in (0, 1)
     assert dmon(h100, "-e 1508,1527,420 -i gpu_link:2:{0-1},2") == {
         "GPU 2": ["N/A", "N/A", "0"],
         "GPU 2 LINK 0": ["1", "0", "0"],

@@ -244,6 +244,10 @@ constexpr auto kFields = std::to_array<FieldRow>({
     {1528, "DEV_NVLINK_RECOVERY_ERROR_PER_LINK_TOTAL", "nvlink_recovery_error_count_per_link",
      "NVLRCE", 20},
     {1529, "DEV_NVLINK_THROUGHPUT_PER_LINK", "nvlink_throughput_per_link", "NVLBWL", 20, "MB/s"},
+    {1530, "DEV_NVLINK_TX_THROUGHPUT_PER_LINK", "nvlink_tx_throughput_per_link", "NVLTXL", 20,
+     "MB/s"},
+    {1531, "DEV_NVLINK_RX_THROUGHPUT_PER_LINK", "nvlink_rx_throughput_per_link", "NVLRXL", 20,
+     "MB/s"},
 });
 
 /// The fields of one counter for each NVLink. Each name is followed by the link's number.
@@ -257,11 +261,13 @@ struct NumberedRow {
 };
 
 constexpr auto kNumberedFields = std::to_array<NumberedRow>({
-    {{400, 451, 406, 481}, "CRC_FLIT_ERROR_COUNT", "flit_crc_error_count", "NFEL"},
-    {{410, 457, 416, 484}, "CRC_DATA_ERROR_COUNT", "data_crc_error_count", "NDEL"},
-    {{420, 463, 426, 487}, "REPLAY_ERROR_COUNT", "replay_error_count", "NREL"},
-    {{430, 469, 436, 491}, "RECOVERY_ERROR_COUNT", "recovery_error_count", "NRCL"},
-    {{440, 475, 446, 494}, "BANDWIDTH", "throughput", "NBWL", "MB/s"},
+    {{400, 451, 406, 481}, "CRC_FLIT_ERROR_COUNT", "flit_crc_error_count_l", "NFEL"},
+    {{410, 457, 416, 484}, "CRC_DATA_ERROR_COUNT", "data_crc_error_count_l", "NDEL"},
+    {{420, 463, 426, 487}, "REPLAY_ERROR_COUNT", "replay_error_count_l", "NREL"},
+    {{430, 469, 436, 491}, "RECOVERY_ERROR_COUNT", "recovery_error_count_l", "NRCL"},
+    {{440, 475, 446, 494}, "BANDWIDTH", "throughput_l", "NBWL", "MB/s"},
+    {{825, 831, 837, 840}, "TX_BANDWIDTH", "tx_throughput_link", "NVLTXT", "MB/s"},
+    {{879, 885, 891, 894}, "RX_BANDWIDTH", "rx_throughput_link", "NVLRXT", "MB/s"},
 });
 
 std::vector<DmonField> MakeFields() {
@@ -277,7 +283,7 @@ std::vector<DmonField> MakeFields() {
       for (int port = kFirstPorts[step]; port < kFirstPorts[step + 1]; ++port) {
         add({row.ids[step] + port - kFirstPorts[step],
              fmt::format("DEV_NVLINK_{}_L{}", row.name, port).c_str(),
-             fmt::format("nvlink_{}_l{}", row.long_name, port).c_str(),
+             fmt::format("nvlink_{}{}", row.long_name, port).c_str(),
              fmt::format("{}{}", row.short_name, port).c_str(), 20, row.unit});
       }
     }

@@ -400,6 +400,12 @@ constexpr auto kPortRows = std::to_array<PortRow>({
     {"BANDWIDTH", "THROUGHPUT", "",
      "The rate of one NVLink's traffic in both directions, in thousands of KiB per second.",
      PortCounter::kBytesPerSecond, kPerLinkUnit},
+    {"TX_BANDWIDTH", "TX_THROUGHPUT", "",
+     "The rate of sending over one NVLink, in thousands of KiB per second.",
+     PortCounter::kSentBytesPerSecond, kPerLinkUnit},
+    {"RX_BANDWIDTH", "RX_THROUGHPUT", "",
+     "The rate of receiving over one NVLink, in thousands of KiB per second.",
+     PortCounter::kReceivedBytesPerSecond, kPerLinkUnit},
 });
 
 struct LocationRow {

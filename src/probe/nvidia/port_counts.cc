@@ -70,17 +70,23 @@ void PortCountReader::ReadTraffic(const RoundPlan& round, Sample& sample) {
   const auto now = SinceBoot();
   const ByPort sent = AnswersFor(Field::kLinkTxKibibytes, fields, kKibi);
   const ByPort received = AnswersFor(Field::kLinkRxKibibytes, fields, kKibi);
+  ByPort sent_rates;
+  ByPort received_rates;
   ByPort rates;
   had_traffic_ = false;
   for (const auto& [port, bytes] : sent) {
-    const Reading both = Combine(Combination::kSum, std::array{bytes, received.at(port)});
-    const Reading& rate = rates[port] = rates_[port].Update(both, now);
+    sent_rates[port] = sent_rates_[port].Update(bytes, now);
+    received_rates[port] = received_rates_[port].Update(received.at(port), now);
+    const Reading& rate = rates[port] =
+        Combine(Combination::kSum, std::array{sent_rates[port], received_rates[port]});
     // A rate that still lacks its second count is also read again soon.
     had_traffic_ = had_traffic_ || rate.value_or(0) > 0 || IsAbsent(rate, Missing::kStale);
   }
   SetPortCounts(sample, PortCounter::kSentBytes, sent);
   SetPortCounts(sample, PortCounter::kReceivedBytes, received);
   SetPortCounts(sample, PortCounter::kBytesPerSecond, rates);
+  SetPortCounts(sample, PortCounter::kSentBytesPerSecond, sent_rates);
+  SetPortCounts(sample, PortCounter::kReceivedBytesPerSecond, received_rates);
 }
 
 void PortCountReader::ReadEarlyErrors(Sample& sample) {

@@ -34,7 +34,8 @@ class PortCountReader {
  private:
   const NvmlLibrary& nvml_;
   Device device_;
-  std::map<unsigned, CounterRate> rates_;
+  std::map<unsigned, CounterRate> sent_rates_;
+  std::map<unsigned, CounterRate> received_rates_;
   bool had_traffic_ = false;
   std::array<Reading, 4> error_totals_;
 };
