@@ -78,6 +78,27 @@ def test_the_clouds_health_checks_pass_on_a_healthy_node(h100):
     assert values["ECC Mode/Pending"] == "Enabled"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "pattern", "count"),
+    [
+        ("-q", r"^    VBIOS Version +: [\dA-F.]+$", 8),
+        ("-a", r"^GPU [\dA-F:.]+$", 8),
+        ("-q -i 3", r"Fabric\n +State +: Completed\n +Status +: Success", 1),
+        ("-q -d PAGE_RETIREMENT", r"^ +(Single Bit|Double Bit|Pending Page) .*: N/A$", 24),
+        ("-q -d PIDS", r"^ +Process ID +: \d+$", None),
+        ("-x -q", r"<gpu_temp>\d+ C<", 8),
+        ("--query-gpu serial --format csv,noheader -i 0", r"^\d+$", 1),
+        (f"--query-gpu=clocks.max.memory,clocks.max.graphics {BARE}", r"^2619, 1980$", 8),
+        (f"--query-gpu=clocks.applications.memory {BARE}", r"^\[Requested .* deprecated\]$", 8),
+        (f"--query-gpu=clocks_throttle_reasons.active {BARE}", r"^0x[\dA-F]{16}$", 8),
+        (f"--query-gpu=fabric.cluster_uuid,fabric.clique_id {BARE}", r"^[\da-f-]{36}, \d+$", 8),
+    ],
+)
+def test_the_command_lines_of_other_programs(h100, arguments, pattern, count):
+    found = len(re.findall(pattern, smi(h100, *arguments.split()), re.M))
+    assert found == (count or sum(len(gpu["processes"]) for gpu in h100.json()["gpus"])) > 0
+
+
 def test_every_listed_field_can_be_queried(h100):
     for query in ("gpu", "compute-apps", "supported-clocks", "retired-pages", "remapped-rows"):
         # nvidia_gpu_exporter finds the fields with this pattern.
@@ -144,6 +165,46 @@ def test_names_stay_text_in_the_xml(node):
     assert smi(node, "-q").count("\\x01\\n") == 2
 
 
+def test_uncorrected_errors_travel_from_the_driver_to_each_output(node):
+    node.start_ready("h100")
+    totals = ["ecc_uncorrected_volatile_errors=3", "ecc_uncorrected_aggregate_errors=7"]
+    node.sim("set", "--gpu", "1", *totals, "sram_uncorrected_aggregate_errors=2")
+    node.read_everything(1)
+    query = (f"--query-gpu={ECC_FIELDS}", BARE, "-i", "0,1")
+    until(lambda: smi(node, *query) == "0, 0, 0, 0, 0, 0, 0, 0\n0, 2, 3, 5, 0, 0, 0, 0\n")
+    assert report(node, "-i", "1", "-d", "ECC")["ECC Errors/Volatile/DRAM Uncorrectable"] == "3"
+    assert xml(node, "-i", "1").findtext("gpu/ecc_errors/aggregate/dram_uncorrectable") == "5"
+
+
+def test_an_amd_gpus_errors_count_as_dram_and_sram_errors(node):
+    node.start_ready(
+        node.scenario("""
+            gpus:
+              - kernel_driver: amdgpu
+                values:
+                  ecc_enabled: 1
+                  ecc_corrected_volatile_errors: 0
+                  ecc_uncorrected_volatile_errors: 3
+                  compute_corrected_errors: 1
+                  compute_uncorrected_errors: 2
+                  non_compute_corrected_errors: 0
+                  non_compute_uncorrected_errors: 4
+            """)
+    )
+    assert smi(node, f"--query-gpu={ECC_FIELDS}", BARE) == (
+        "6, [N/A], 3, [N/A], 1, [N/A], 0, [N/A]\n"
+    )
+    assert report(node)["ECC Errors/Volatile/DRAM Uncorrectable"] == "3"
+
+
+def test_any_recovery_action_sets_one_of_the_older_flags(node):
+    fields = "reset_status.reset_required,reset_status.drain_and_reset_recommended"
+    flags = ["No, No", "Yes, No", "Yes, No", "No, Yes", "No, Yes", "Yes, No"]
+    for action, expected in [*enumerate(flags), (None, "[Not Read], [Not Read]")]:
+        publish_gpu(node, "565.57.01", "9.0", {"recovery_action_code": action})
+        assert smi(node, f"--query-gpu={fields}", BARE) == expected + "\n"
+
+
 def test_errors_reach_the_health_checks(node):
     publish_gpu(
         node,
@@ -159,7 +220,7 @@ def test_errors_reach_the_health_checks(node):
             "row_remap_pending": 1,
             "row_remap_failed": 0,
             "fabric_state_code": 3,
-            "fabric_error_code": 27,
+            "fabric_error_code": 23,
             "fabric_health_mask": 0b10_0110_0000_1001,
         },
     )
@@ -175,7 +236,7 @@ def test_errors_reach_the_health_checks(node):
     fields = ["fabric.status", "remapped_rows.uncorrectable_inactive"]
     fields += [f"fabric.health.{name}" for name in health]
     assert smi(node, f"--query-gpu={','.join(fields)}", BARE) == (
-        "NVML error 27, [Not Read], Degraded, False, N/A, Incompatible GPU Firmware\n"
+        "Insufficient Resources, [Not Read], Degraded, False, N/A, Incompatible GPU Firmware\n"
     )
 
 

@@ -1,5 +1,7 @@
 #include "compat/smi/derived_values.h"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "compat/smi/cell_text.h"
@@ -23,11 +25,14 @@ FieldValue PciNumber(const Subject& subject, unsigned nvml::PciInfo::* member) {
   return pci ? Number((*pci).*member) : NoValue(kNotAvailable);
 }
 
-/// Older drivers have flags of their own in place of the recovery action, which gpuward does not
-/// read.
-FieldValue RecoveryActionIs(const Subject& subject, double code) {
+/// These are the recovery actions "Drain P2P" and "Drain and Reset".
+bool AsksToDrain(double recovery_action) { return recovery_action == 3 || recovery_action == 4; }
+
+/// Gives one of the flags that older drivers have in place of the recovery action. gpuward does not
+/// read the flags themselves.
+FieldValue FromRecoveryAction(const Subject& subject, bool (*is_set)(double recovery_action)) {
   FieldValue action = Read(subject, kRecoveryAction);
-  action.number = action.number == code ? 1 : 0;
+  action.number = is_set(action.number) ? 1 : 0;
   if (action.absent == kNotAvailable) action.absent = kNotRead;
   return action;
 }
@@ -40,10 +45,37 @@ FieldValue RemapCell(const Subject& subject, Metric flag) {
   return Text(value.number == 0 ? "No" : "Yes");
 }
 
+/// Returns NVML's words for the result of a GPU's registration with the fabric.
+std::string_view FabricResultName(double code) {
+  using enum nvml::Return;
+  for (const auto& [result, name] : {std::pair(kSuccess, "Success"),
+                                     {kInvalidArgument, "Invalid Argument"},
+                                     {kNotSupported, "Not Supported"},
+                                     {kTimeout, "Timeout"},
+                                     {kInsufficientResources, "Insufficient Resources"}}) {
+    if (code == std::to_underlying(result)) return name;
+  }
+  return kUnknownError;
+}
+
 FieldValue InstanceId(const Subject& subject, int gpuward_device::* member) {
   const gpuward_device& device = subject.process ? *subject.process->device : *subject.device;
   return device.parent != nullptr && IsNvidia(device) ? Number(device.*member)
                                                       : NoValue(kNotAvailable);
+}
+
+/// Another vendor's GPU does not count errors as DRAM and SRAM errors. There, the result is the sum
+/// of those of `others` that the GPU has.
+FieldValue ErrorCount(const Subject& subject, Metric nvidia, std::initializer_list<Metric> others) {
+  if (IsNvidia(*subject.device)) return Read(subject, nvidia);
+  FieldValue sum = NoValue(kNotAvailable);
+  for (const Metric metric : others) {
+    FieldValue part = Read(subject, metric);
+    if (part.absent == kNotAvailable) continue;
+    if (!part.absent.empty()) return part;
+    sum = Number(part.number + (sum.absent.empty() ? sum.number : 0));
+  }
+  return sum;
 }
 
 FieldValue OfItem(const Subject& subject, FieldValue value) {
@@ -135,8 +167,27 @@ FieldValue ExtendedMemory(const Subject& subject) {
   return capabilities;
 }
 
-FieldValue ResetRequired(const Subject& subject) { return RecoveryActionIs(subject, 1); }
-FieldValue DrainRecommended(const Subject& subject) { return RecoveryActionIs(subject, 4); }
+FieldValue DramCorrected(const Subject& subject) {
+  return ErrorCount(subject, kDramCorrectedVolatile, {kEccCorrectedVolatile});
+}
+FieldValue DramUncorrected(const Subject& subject) {
+  return ErrorCount(subject, kDramUncorrectedVolatile, {kEccUncorrectedVolatile});
+}
+FieldValue SramCorrected(const Subject& subject) {
+  return ErrorCount(subject, kSramCorrectedVolatile,
+                    {kCacheCorrected, kComputeCorrected, kNonComputeCorrected});
+}
+FieldValue SramUncorrected(const Subject& subject) {
+  return ErrorCount(subject, kSramUncorrectedVolatile,
+                    {kCacheUncorrected, kComputeUncorrected, kNonComputeUncorrected});
+}
+
+FieldValue ResetRequired(const Subject& subject) {
+  return FromRecoveryAction(subject, [](double code) { return code != 0 && !AsksToDrain(code); });
+}
+FieldValue DrainRecommended(const Subject& subject) {
+  return FromRecoveryAction(subject, AsksToDrain);
+}
 
 /// gpuward does not read these counts, but they are 0 while no bank has used a spare row.
 FieldValue InactiveRemaps(const Subject& subject) {
@@ -153,10 +204,10 @@ FieldValue RemapFailedCell(const Subject& subject) { return RemapCell(subject, k
 
 FieldValue FabricStatus(const Subject& subject) {
   constexpr double kCompleted = 3;
-  if (FieldValue error = Read(subject, kFabricError); !error.absent.empty()) return error;
+  FieldValue error = Read(subject, kFabricError);
+  if (!error.absent.empty()) return error;
   if (Read(subject, kFabricState).number != kCompleted) return NoValue(kNotAvailable);
-  const double error = Read(subject, kFabricError).number;
-  return Text(error == 0 ? "Success" : fmt::format("NVML error {:.0f}", error));
+  return Text(std::string(FabricResultName(error.number)));
 }
 
 FieldValue GpuInstanceId(const Subject& subject) {

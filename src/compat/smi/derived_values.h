@@ -30,6 +30,12 @@ FieldValue AveragePower(const Subject& subject);
 FieldValue PowerManagement(const Subject& subject);
 FieldValue ExtendedMemory(const Subject& subject);
 
+// These give the volatile counts.
+FieldValue DramCorrected(const Subject& subject);
+FieldValue DramUncorrected(const Subject& subject);
+FieldValue SramCorrected(const Subject& subject);
+FieldValue SramUncorrected(const Subject& subject);
+
 FieldValue ResetRequired(const Subject& subject);
 FieldValue DrainRecommended(const Subject& subject);
 FieldValue InactiveRemaps(const Subject& subject);

@@ -28,13 +28,16 @@ std::string Cell(const CellText& text, std::string_view unit = "") {
   return text ? fmt::format("{}{}", *text, unit) : "N/A";
 }
 
-/// Works like `Cell` for the `text` of a metric. N/A is only for a value that the GPU does not
-/// have.
+/// N/A is only for a value that the GPU does not have.
+const char* MissingCell(gpuward_status why) {
+  if (why == GPUWARD_NOT_SUPPORTED) return "N/A";
+  return why == GPUWARD_STALE || why == GPUWARD_ERROR ? "ERR!" : "?";
+}
+
+/// Works like `Cell` for the `text` of a metric, but says why that is missing.
 std::string Cell(const gpuward_device& device, Metric metric, const CellText& text,
                  std::string_view unit = "") {
-  const gpuward_status status = ValueOf(device, metric).status;
-  if (text || status == GPUWARD_NOT_SUPPORTED) return Cell(text, unit);
-  return status == GPUWARD_STALE || status == GPUWARD_ERROR ? "ERR!" : "?";
+  return text ? Cell(text, unit) : MissingCell(ValueOf(device, metric).status);
 }
 
 std::string NumberCell(const gpuward_device& device, Metric metric, std::string_view unit = "",
@@ -112,11 +115,13 @@ std::string Ecc(const gpuward_device& gpu) {
   return NumberCell(gpu, kEccUncorrectedVolatile);
 }
 
-std::string_view ComputeMode(std::string_view mode) {
+std::string_view ComputeMode(const gpuward_device& gpu) {
+  const std::string_view mode = gpu.compute_mode;
   if (mode == "default") return "Default";
   if (mode == "exclusive_process") return "E. Process";
   if (mode == "exclusive_thread") return "E. Thread";
-  return mode == "prohibited" ? "Prohibited" : "N/A";
+  if (mode == "prohibited") return "Prohibited";
+  return MissingCell(IsNvidia(gpu) ? GPUWARD_ERROR : GPUWARD_NOT_SUPPORTED);
 }
 
 std::string GpuRows(const ListingEntry& entry, bool mig_line) {
@@ -134,7 +139,7 @@ std::string GpuRows(const ListingEntry& entry, bool mig_line) {
       NumberCell(gpu, kFanSpeed, "%", kPercent), NumberCell(gpu, kTemperature, "C"),
       Cell(gpu, kPerformanceState, PerformanceState(gpu)), Watts(gpu, kPower),
       Watts(gpu, kPowerLimit), memory, NumberCell(gpu, kUtilization, "%", kPercent),
-      ComputeMode(gpu.compute_mode));
+      ComputeMode(gpu));
   if (mig_line) {
     rows += fmt::format("|{:41}|{:24}|{:>21} |\n", "", "",
                         FlagCell(gpu, kPartitioningEnabled, "Enabled", "Disabled"));

@@ -35,21 +35,29 @@ Return ReadOnChipErrors(const CallTarget& t, EccError error, MemoryLocation loca
 
 Return nvmlDeviceGetMemoryErrorCounter(Device device, EccError error, EccCounter counter,
                                        MemoryLocation location, Uint64* count) {
-  constexpr auto kKeys = std::to_array<ValueKey>(
-      {"dram_corrected_volatile_errors", "dram_corrected_aggregate_errors",
-       "dram_uncorrected_volatile_errors", "dram_uncorrected_aggregate_errors",
-       "sram_corrected_volatile_errors", "sram_corrected_aggregate_errors",
-       "sram_uncorrected_volatile_errors", "sram_uncorrected_aggregate_errors"});
+  struct Keys {
+    ValueKey dram, sram, total;
+  };
+  constexpr auto kKeys = std::to_array<Keys>({
+      {"dram_corrected_volatile_errors", "sram_corrected_volatile_errors", "ecc_corrected_volatile_errors"},
+      {"dram_corrected_aggregate_errors", "sram_corrected_aggregate_errors", "ecc_corrected_aggregate_errors"},
+      {"dram_uncorrected_volatile_errors", "sram_uncorrected_volatile_errors", "ecc_uncorrected_volatile_errors"},
+      {"dram_uncorrected_aggregate_errors", "sram_uncorrected_aggregate_errors", "ecc_uncorrected_aggregate_errors"},
+  });
   if (error > EccError::kUncorrected || counter > EccCounter::kAggregate)
     return Return::kInvalidArgument;
   return OnGpu(NvmlCall::kDeviceGetMemoryErrorCounter, device, [&](const CallTarget& t) {
-    const bool is_sram = location == MemoryLocation::kSram;
+    const auto& [dram, sram, total] =
+        kKeys[2 * static_cast<std::size_t>(error) + static_cast<std::size_t>(counter)];
     if (t.gpu["ecc_enabled"].idle == 0) return Return::kNotSupported;
-    if (!is_sram && location != MemoryLocation::kDram)
-      return ReadOnChipErrors(t, error, location, count);
-    return t.ReturnValue(kKeys[(is_sram ? 4 : 0) + 2 * static_cast<std::size_t>(error) +
-                               static_cast<std::size_t>(counter)],
-                         count);
+    if (location == MemoryLocation::kSram) return t.ReturnValue(sram, count);
+    if (location != MemoryLocation::kDram) return ReadOnChipErrors(t, error, location, count);
+    // The errors of the total that the scenario puts nowhere else are in DRAM.
+    const ValueKey cache = error == EccError::kCorrected ? ValueKey("cache_corrected_errors")
+                                                         : ValueKey("cache_uncorrected_errors");
+    const double rest = t.gpu.At(total, t.now) - t.gpu.At(sram, t.now) - t.gpu.At(cache, t.now);
+    return rest > t.gpu.At(dram, t.now) ? CallTarget::Store(t.gpu[total].status, rest, count)
+                                        : t.ReturnValue(dram, count);
   });
 }
 

@@ -10,7 +10,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from harness import FRONTS, PATIENCE, until
+from harness import FRONTS, PATIENCE, can_unshare, until
 
 SCENARIO = """
 version: 1
@@ -25,7 +25,8 @@ gpus:
   - values: {{temperature_celsius: 33, power_watts: 60, utilization_ratio: 0}}
 """
 
-# Netdata listens only on a socket in the node's directory, and runs only its Python collectors.
+# Netdata listens only on a socket in the node's directory, and runs only its Python collectors. The
+# folder of those collectors lacks the scripts that report statistics and look for a cloud.
 SETTINGS = """
 [global]
 run as user = {user}
@@ -74,8 +75,9 @@ def start_netdata(node):
     node.write("netdata/.opt-out-from-anonymous-statistics", "")
     node.write("netdata/python.d.conf", "default_run: no\nnvidia_smi: yes\n")
     node.write("netdata/python.d/nvidia_smi.conf", "")
+    without_network = ["unshare", "--net"] if can_unshare() else []
     node.spawn(
-        [program, "-D", "-c", node.write("netdata/netdata.conf", settings)],
+        [*without_network, program, "-D", "-c", node.write("netdata/netdata.conf", settings)],
         env={
             "PATH": f"{FRONTS}:{node.env['PATH']}",
             "DO_NOT_TRACK": "1",
@@ -120,6 +122,7 @@ def test_netdata_charts_the_gpus_and_follows_a_change(node, driver, watts):
         return has_process and expected == {(c, d): now.get(c, {}).get(d) for c, d in expected}
 
     until(shows_them)
+    assert [name for name in charts() if not name.startswith(("gpu", "netdata."))] == []
     node.sim("set", "--gpu", "1", "temperature_celsius=77")
     expected["gpu1_temperature", "temp"] = 77
     until(shows_them)
