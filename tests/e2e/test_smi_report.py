@@ -86,6 +86,7 @@ def test_the_clouds_health_checks_pass_on_a_healthy_node(h100):
         ("-q -i 3", r"Fabric\n +State +: Completed\n +Status +: Success", 1),
         ("-q -d PAGE_RETIREMENT", r"^ +(Single Bit|Double Bit|Pending Page) .*: N/A$", 24),
         ("-q -d PIDS", r"^ +Process ID +: \d+$", None),
+        ("-q -g 0 -d UTILIZATION", r"^ +GPU +: \d+ %$", 1),
         ("-x -q", r"<gpu_temp>\d+ C<", 8),
         ("--query-gpu serial --format csv,noheader -i 0", r"^\d+$", 1),
         (f"--query-gpu=clocks.max.memory,clocks.max.graphics {BARE}", r"^2619, 1980$", 8),
@@ -141,6 +142,29 @@ def test_a_loop_writes_whole_documents_to_a_file(h100):
     looping.kill()
     for document in re.split("(?<=</nvidia_smi_log>\n)", log.read_text())[:2]:
         assert len(ElementTree.fromstring(document).findall("gpu")) == 8
+
+
+def test_a_loop_of_xml_shows_no_gpu_while_the_agent_is_away(node):
+    node.start_lasting("gpus: [{}]")
+    log = node.write("log.xml", "")
+    node.spawn([FRONTS / "nvidia-smi", "-x", "-q", "-lms", "100", "-f", log])
+
+    def gpus_in_the_last_document():
+        whole = re.findall(r"<\?xml.*?</nvidia_smi_log>", log.read_text(), re.S)
+        return len(ElementTree.fromstring(whole[-1]).findall("gpu")) if whole else None
+
+    until(lambda: gpus_in_the_last_document() == 1)
+    node.stop()
+    until(lambda: gpus_in_the_last_document() == 0)
+    assert smi(node, "-q", "-x", status=9) == ""
+    node.restart()
+    until(lambda: gpus_in_the_last_document() == 1)
+
+
+def test_a_corrupt_inforom_fails_the_table_but_not_the_report(node):
+    publish_gpu(node, "590.48.01", "9.0", {"inforom_corrupt": 1})
+    assert smi(node, status=14).endswith("+\nWARNING: infoROM is corrupted at gpu 0000:1A:00.0\n")
+    assert xml(node).findtext("gpu/uuid") == "GPU-1"
 
 
 def test_the_embedded_dtd_declares_each_element_once(h100):

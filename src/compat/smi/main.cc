@@ -81,8 +81,10 @@ class SmiCommand {
  private:
   SmiStatus PrintOnce() {
     const Snapshot snapshot = client_.Acquire();
-    if (const Result<> usable = CheckUsable(snapshot); !usable)
+    if (const Result<> usable = CheckUsable(snapshot); !usable) {
+      if (request_.loop && !request_.gap.empty()) Print(request_.gap);
       return ReportError(kNoDriver, usable.error());
+    }
     const DeviceListing listing(snapshot, flat_, DeviceListing::VendorFilter::kNvidiaIfAny);
     std::vector<ListingEntry> shown;
     for (const ListingEntry& entry : listing.Entries()) {

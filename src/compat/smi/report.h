@@ -17,4 +17,9 @@ std::string TextReport(const DeviceListing& listing, std::span<const ListingEntr
 std::string XmlReport(const DeviceListing& listing, std::span<const ListingEntry> shown,
                       bool embed_dtd);
 
+/// A document that has no GPU. A collector that reads a loop, such as Netdata, keeps charting the
+/// last document that it got, so silence would make old values pass as new ones.
+inline constexpr std::string_view kEmptyXmlReport =
+    "<?xml version=\"1.0\" ?>\n<nvidia_smi_log>\n</nvidia_smi_log>\n";
+
 }  // namespace gpuward::compat::smi

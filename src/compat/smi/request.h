@@ -22,6 +22,7 @@ enum class SmiStatus {
   kNoPermission = 4,
   kNotFound = 6,
   kNoDriver = 9,
+  kCorruptInforom = 14,
   kGpuLost = 15,
   kOther = 255
 };
@@ -42,6 +43,7 @@ struct Request {
   std::optional<std::chrono::milliseconds> loop = {};  ///< The interval, if the output repeats.
   std::optional<unsigned> count = {};  ///< The number of samples after which the loop ends.
   std::string filename = {};           ///< The file that takes the place of standard output.
+  std::string_view gap = {};           ///< What a loop prints while there is no agent.
   bool needs_processes = false;        ///< Whether hidden processes are an error.
 };
 

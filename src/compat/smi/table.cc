@@ -236,6 +236,17 @@ std::string Table(const DeviceListing& listing, std::span<const ListingEntry> sh
   return table + Instances(node, shown) + Processes(node, shown);
 }
 
+std::string InforomWarnings(std::span<const ListingEntry> shown) {
+  std::string warnings;
+  for (const ListingEntry& entry : shown) {
+    if (ValueOf(*entry.device, kInforomCorrupt).value != 1) continue;
+    const auto pci = PciOf(*entry.device);
+    warnings += fmt::format("WARNING: infoROM is corrupted at gpu {}\n",
+                            pci ? pci->bus_id_legacy.data() : "N/A");
+  }
+  return warnings;
+}
+
 std::string GpuList(const DeviceListing& listing, std::span<const ListingEntry> shown) {
   const NodeContext node(listing);
   std::string list;

@@ -10,6 +10,8 @@ namespace gpuward::compat::smi {
 
 /// Returns the default table. `shown` holds the devices of `listing` that the user selected.
 std::string Table(const DeviceListing& listing, std::span<const ListingEntry> shown);
+/// Returns a line for each GPU whose InfoROM is corrupt. These lines follow the table.
+std::string InforomWarnings(std::span<const ListingEntry> shown);
 /// Returns the output of -L.
 std::string GpuList(const DeviceListing& listing, std::span<const ListingEntry> shown);
 /// Returns the output of --version.

@@ -69,6 +69,7 @@ constexpr auto kFlags = std::to_array<FlagSpec>({
     {"--dtd"},
     {"-d,--display", FlagSpec::kValue},
     {"--format", FlagSpec::kValue},
+    {"-g,--gpu", FlagSpec::kValue},  // This is the former name of -i.
     {"-f,--filename", FlagSpec::kValue},
     {"-l,--loop", FlagSpec::kOptionalValue},
     {"-lms,--loop-ms", FlagSpec::kOptionalValue},
@@ -152,6 +153,7 @@ Result<Request> ReportRequest(const Flags& flags) {
                          : TextReport(listing, shown, sections)};
   };
   return Request{.format = std::move(format),
+                 .gap = is_xml ? kEmptyXmlReport : "",
                  .needs_processes = std::ranges::count(sections, Section::kPids) > 0};
 }
 
@@ -187,6 +189,13 @@ Result<Request> QueryRequest(const QueryKind& kind, std::span<const std::string>
                  .needs_processes = kind.rows == lists::ComputeProcesses};
 }
 
+/// Health checks learn of a corrupt InfoROM from the table's exit status. No other output has it.
+Output TableOutput(const DeviceListing& listing, Entries shown) {
+  const std::string warnings = InforomWarnings(shown);
+  return {Table(listing, shown) + warnings,
+          warnings.empty() ? SmiStatus::kDone : SmiStatus::kCorruptInforom};
+}
+
 Result<Request> RequestFor(std::string_view mode, const Flags& flags) {
   if (mode == "-h") return Request{.help = kHelp};
   if (mode == "-q") return ReportRequest(flags);
@@ -196,7 +205,7 @@ Result<Request> RequestFor(std::string_view mode, const Flags& flags) {
     return QueryRequest(*kind, flags.List(mode), flags);
   return Request{.format = [mode](const DeviceListing& listing, Entries shown) {
     if (mode == "--version") return Output{Versions(listing)};
-    return Output{mode == "-L" ? GpuList(listing, shown) : Table(listing, shown)};
+    return mode == "-L" ? Output{GpuList(listing, shown)} : TableOutput(listing, shown);
   }};
 }
 
@@ -205,7 +214,7 @@ Result<Request> RequestFor(std::string_view mode, const Flags& flags) {
 Result<Request> ParseMainCommand(std::span<char* const> arguments) {
   const Flags flags = TRY(Flags::Parse("", SpecsFor(arguments), arguments));
   Request request = TRY(RequestFor(TRY(ModeOf(flags)), flags));
-  request.ids = flags.List("-i");
+  request.ids = flags.List(flags.Has("-g") ? "-g" : "-i");
   request.filename = flags.Value("-f").value_or("");
   if (flags.Has("-l")) request.loop = std::chrono::seconds(TRY(flags.Number("-l", 1)).value_or(5));
   if (flags.Has("-lms"))
