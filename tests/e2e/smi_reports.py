@@ -250,10 +250,14 @@ def items_of(pairs, column, inside, first):
     return [keyed(item, column) for item in items]
 
 
+def instance_uuid(item):
+    return f"MIG-{item['gpu_instance']}-{item['compute_instance']}"
+
+
 def partition_of(item):
     engines = {key: value for key, value in item.items() if isinstance(value, str)}
     return {
-        "uuid": f"MIG-{item['gpu_instance']}",
+        "uuid": instance_uuid(item),
         "gpu_instance": int(engines.pop("gpu_instance")),
         "compute_instance": int(engines.pop("compute_instance")),
         "readings": readings({key: item[key] for key in item.keys() & set(KEYS)}),
@@ -265,7 +269,7 @@ def process_of(item):
     return {
         "pid": int(item["pid"]),
         "contexts": ("C" in item["contexts"]) + 2 * ("G" in item["contexts"]),
-        "partition_uuid": f"MIG-{item['gpu_instance']}" if "gpu_instance" in item else "",
+        "partition_uuid": instance_uuid(item) if "gpu_instance" in item else "",
         "name": item["command"],
         "memory_used_bytes": int(item["process_memory_bytes"].split()[0]) * MIB,
     }

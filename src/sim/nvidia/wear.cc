@@ -39,10 +39,14 @@ Return nvmlDeviceGetMemoryErrorCounter(Device device, EccError error, EccCounter
     ValueKey dram, sram, total;
   };
   constexpr auto kKeys = std::to_array<Keys>({
-      {"dram_corrected_volatile_errors", "sram_corrected_volatile_errors", "ecc_corrected_volatile_errors"},
-      {"dram_corrected_aggregate_errors", "sram_corrected_aggregate_errors", "ecc_corrected_aggregate_errors"},
-      {"dram_uncorrected_volatile_errors", "sram_uncorrected_volatile_errors", "ecc_uncorrected_volatile_errors"},
-      {"dram_uncorrected_aggregate_errors", "sram_uncorrected_aggregate_errors", "ecc_uncorrected_aggregate_errors"},
+      {"dram_corrected_volatile_errors", "sram_corrected_volatile_errors",
+       "ecc_corrected_volatile_errors"},
+      {"dram_corrected_aggregate_errors", "sram_corrected_aggregate_errors",
+       "ecc_corrected_aggregate_errors"},
+      {"dram_uncorrected_volatile_errors", "sram_uncorrected_volatile_errors",
+       "ecc_uncorrected_volatile_errors"},
+      {"dram_uncorrected_aggregate_errors", "sram_uncorrected_aggregate_errors",
+       "ecc_uncorrected_aggregate_errors"},
   });
   if (error > EccError::kUncorrected || counter > EccCounter::kAggregate)
     return Return::kInvalidArgument;

@@ -26,7 +26,8 @@ gpus:
 """
 
 # Netdata listens only on a socket in the node's directory, and runs only its Python collectors. The
-# folder of those collectors lacks the scripts that report statistics and look for a cloud.
+# folder of those collectors lacks the scripts that report statistics and look for a cloud, and
+# Debian builds Netdata without the link to its makers' service.
 SETTINGS = """
 [global]
 run as user = {user}
@@ -41,27 +42,30 @@ web = {home}
 cache = {home}
 lib = {home}
 home = {home}
-lock = {home}
+lock = {home}/lock
 registry = {home}
 [db]
 mode = ram
 [web]
 bind to = unix:{home}/web.sock
-[cloud]
-enabled = no
 [registry]
 enabled = no
 [health]
 enabled = no
 [ml]
 enabled = no
-[statsd]
-enabled = no
 [plugins]
 enable running new plugins = no
 python.d = yes
+proc = no
+diskspace = no
+cgroups = no
+tc = no
+idlejitter = no
+timex = no
+statsd = no
+netdata monitoring = no
 """
-BUILT_IN = ["proc", "diskspace", "cgroups", "tc", "idlejitter", "timex", "statsd"]
 
 
 def start_netdata(node):
@@ -71,8 +75,9 @@ def start_netdata(node):
     plugins = program.parents[3] / "netdata-plugins-python/usr/lib/netdata/plugins.d"
     home = node.dir / "netdata"
     settings = SETTINGS.format(user=pwd.getpwuid(os.geteuid()).pw_name, home=home, plugins=plugins)
-    settings += "".join(f"{name} = no\n" for name in BUILT_IN)
     node.write("netdata/.opt-out-from-anonymous-statistics", "")
+    # Netdata empties the folder of its locks when it starts, so the settings must not be in there.
+    (home / "lock").mkdir()
     node.write("netdata/python.d.conf", "default_run: no\nnvidia_smi: yes\n")
     node.write("netdata/python.d/nvidia_smi.conf", "")
     without_network = ["unshare", "--net"] if can_unshare() else []
