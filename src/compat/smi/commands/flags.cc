@@ -71,8 +71,9 @@ std::vector<std::string_view> Flags::Names() const {
 
 std::vector<std::string> Flags::List(std::string_view flag) const {
   std::vector<std::string> entries;
-  for (std::string_view list = Value(flag).value_or(""); !list.empty();)
-    entries.emplace_back(library::ConsumeEntry(list));
+  for (auto [name, list] : values_) {
+    while (name == flag && !list.empty()) entries.emplace_back(library::ConsumeEntry(list));
+  }
   return entries;
 }
 

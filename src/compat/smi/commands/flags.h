@@ -19,7 +19,8 @@ struct FlagSpec {
   std::string_view instead = {};  ///< The gpuward command to use in place of a refused flag.
 };
 
-/// The flags of one command line. If a flag is given twice, its last value counts.
+/// The flags of one command line. If a flag is given twice, its last value counts, except in
+/// `List`.
 class Flags {
  public:
   /// Accepts -h and -i, and the flags of `specs`. A value follows `=`, or is the next argument.
@@ -33,7 +34,7 @@ class Flags {
   /// Returns the flags that were given, in their order and by their first names.
   std::vector<std::string_view> Names() const;
 
-  /// Returns the entries of a value that is separated by commas.
+  /// Returns the entries of all the flag's values, which are separated by commas.
   std::vector<std::string> List(std::string_view flag) const;
 
   /// Returns nothing if the flag or its optional value is absent. Fails unless the value is a
