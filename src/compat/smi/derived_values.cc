@@ -40,7 +40,7 @@ FieldValue FromRecoveryAction(const Subject& subject, bool (*is_set)(double reco
 /// Before driver 580, --query-remapped-rows prints a flag as a number, and scripts compare it as
 /// one.
 FieldValue RemapCell(const Subject& subject, Metric flag) {
-  const FieldValue value = Read(subject, flag);
+  FieldValue value = Read(subject, flag);
   if (!value.absent.empty() || subject.node->release.branch < 580) return value;
   return Text(value.number == 0 ? "No" : "Yes");
 }
@@ -113,7 +113,7 @@ FieldValue PciDeviceId(const Subject& subject) {
 
 /// A query shows an empty serial number for a GPU that knows its platform but is not in a rack.
 FieldValue ChassisSerial(const Subject& subject) {
-  const FieldValue serial = TextOrReason(subject, gpuward_text(subject.device, kChassisSerialKey));
+  FieldValue serial = TextOrReason(subject, gpuward_text(subject.device, kChassisSerialKey));
   if (serial.absent != kNotAvailable) return serial;
   return {.absent = Read(subject, Property::kSlotNumber).absent};
 }

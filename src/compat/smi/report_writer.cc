@@ -25,27 +25,37 @@ void ReportWriter::WriteFields(std::span<const Field> fields, const Subject& sub
 
 void ReportWriter::WriteField(const Field& field, std::span<const Field> children,
                               const Subject& subject) {
-  if (const auto* each = std::get_if<Each>(&field.source))
-    return WriteList(field, children, each->list(subject));
+  if (const auto* each = std::get_if<Each>(&field.source)) {
+    WriteList(field, children, each->list(subject));
+    return;
+  }
   ShownValue value = IsOfKind(subject, field.available_for)
                          ? Show(field, subject)
                          : ShownValue{std::string(kNotAvailable), true};
   if (!value.absent) value.text += field.format.suffix;
-  if (std::holds_alternative<Samples>(field.source)) return WriteSamples(field, value);
-  if (children.empty() || value.text == kNotAvailable) return WriteValue(field, value.text);
-  Open(field);
-  WriteFields(children, subject);
-  Close(field);
+  if (std::holds_alternative<Samples>(field.source)) {
+    WriteSamples(field, value);
+  } else if (children.empty() || value.text == kNotAvailable) {
+    WriteValue(field, value.text);
+  } else {
+    Open(field);
+    WriteFields(children, subject);
+    Close(field);
+  }
 }
 
 void ReportWriter::WriteList(const Field& heading, std::span<const Field> children,
                              const SubjectList& list) {
-  // A list that is not known must not look empty, so the heading shows the reason.
-  if (list.items.empty())
-    return list.absent.empty() ? WriteEmptyList(heading) : WriteValue(heading, list.absent);
-  Open(heading);
-  for (const Subject& item : list.items) WriteFields(children, item);
-  Close(heading);
+  if (!list.items.empty()) {
+    Open(heading);
+    for (const Subject& item : list.items) WriteFields(children, item);
+    Close(heading);
+  } else if (list.absent.empty()) {
+    WriteEmptyList(heading);
+  } else {
+    // A list that is not known must not look empty, so the heading shows the reason.
+    WriteValue(heading, list.absent);
+  }
 }
 
 /// The snapshot has only the latest value, so that is the one sample.
