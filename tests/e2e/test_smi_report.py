@@ -7,6 +7,7 @@ import pytest
 from harness import FRONTS, Node, until
 from smi_reports import PROPERTIES, elements_of, lines_of
 from snapshots import KEYS, attributes, publish, readings
+from test_smi import rows
 
 BARE = "--format=csv,noheader,nounits"
 ECC_FIELDS = ",".join(
@@ -391,3 +392,20 @@ def test_partitions_and_other_vendors(node, scenario):
     flat = xml(node, env={"GPUWARD_COMPAT_FLAT": "1"}).find("gpu")
     assert flat.findtext("uuid") == first["partitions"][0]["uuid"]
     assert flat.findtext("mig_mode/pending_mig") == "N/A"
+
+
+@pytest.mark.parametrize("driver", ["575.57.08", "590.48.01"])
+def test_the_throttling_times_are_right_on_a_driver_with_other_field_numbers(node, driver):
+    values = "{throttled_software_thermal_seconds: 3, throttled_power_brake_seconds: 5}"
+    node.start_ready(node.scenario(f"driver_version: {driver}\ngpus: [{{values: {values}}}]"))
+    times = "clocks_event_reasons_counters"
+    fields = f"{times}.sw_thermal_slowdown,{times}.hw_power_brake_slowdown,power_smoothing.enabled"
+    assert rows(node, fields) == [["3000000", "5000000", "[N/A]"]]
+
+
+def test_what_is_read_once_is_read_again_after_a_change_of_mig_mode(node):
+    values = "{module_id: 1, partitioning_enabled: 0, persistence_enabled: 1}"
+    node.start_ready(node.scenario(f"gpus: [{{values: {values}}}]"))
+    node.sim("set", "module_id=5", "partitioning_enabled=1")
+    node.read_everything(0)
+    until(lambda: rows(node, "mig.mode.current,platform.module_id") == [["Enabled", "5"]])

@@ -63,8 +63,8 @@ TreeRow PeerRow(const Gpu& gpu, const Gpu& peer) {
   if (connection.links == 0) return row;
   std::vector<std::string> ports;
   for (int position = 0; const Link& link : gpu.sample.topology.links) {
-    // Only NVIDIA's ports have numbers of their own.
-    const int port = TraitsOf(gpu.vendor).uses_nvml ? link.port : position++;
+    // Only the ports of a GPU with NVIDIA's details have numbers of their own.
+    const int port = gpu.sample.nvidia ? link.port : position++;
     if (link.to_switch ? connection.switched : link.remote_pci_address == peer.identity.pci_address)
       ports.push_back(std::to_string(port));
   }

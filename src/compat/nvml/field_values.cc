@@ -4,6 +4,7 @@
 #include "compat/interconnect.h"
 #include "compat/nvml/front.h"
 #include "compat/nvml/memory_errors.h"
+#include "nvml/field_numbers.h"
 
 namespace gpuward::nvml {
 
@@ -256,8 +257,10 @@ Return nvmlDeviceGetFieldValues(Device device, int count, FieldValue* fields) {
   if (fields == nullptr || count < 0) return Return::kInvalidArgument;
   return WithDevice(device, [&](const gpuward_device& d) {
     const auto time = static_cast<long long>(ReadTimeOf(d));
+    // Callers choose the numbers by the driver's version, which the front reports as it is.
+    const FieldNumbering numbering(IsNvidia(d) ? gpuward_text(&d, "driver_version") : "");
     for (FieldValue& field : std::span(fields, count)) {
-      const Answer answer = ReadField(d, field.field, field.scope);
+      const Answer answer = ReadField(d, numbering.FromDriver(field.field), field.scope);
       field = {field.field, field.scope, 0, 0, answer.type, {}, {}};
       field.status = WriteAnswer(answer, field.value);
       if (field.status == Return::kSuccess) field.timestamp = time;

@@ -128,7 +128,7 @@ Return nvmlDeviceGetLastBBXFlushTime(Device device, Uint64* time, unsigned long*
     // The agent has the time 0 until the driver has written the log for the first time.
     if (library::ReadProperty(d, kLogFlushTime).value == 0) return Return::kNotReady;
     return OutputWriter(d)
-        .Require(kLogFlushTime, time)
+        .Require(kLogFlushTime, time, kMicro)
         .Require(kLogFlushDuration, duration, kMicro)
         .Status();
   });

@@ -5,6 +5,7 @@
 #include "probe/nvidia/error_locations.h"
 #include "probe/nvidia/port_counts.h"
 #include "probe/nvidia/properties.h"
+#include "probe/nvidia/sensors.h"
 #include "probe/nvidia/supported_clocks.h"
 
 namespace gpuward::probe::nvidia {
@@ -69,6 +70,58 @@ TEST_F(NvidiaDetailsTest, ADisabledCollectorMakesNoCallAndIsNotMistakenForAMissi
   reader.Forget();
   reader.Read({}, details_);
   EXPECT_EQ(details_.properties[kMaxVideoClock], 1e6);
+}
+
+// The numbers are those of nvml.h in CUDA 12.8, 12.9, 13.0.0 and 13.2.
+TEST_F(NvidiaDetailsTest, EachDriverIsAskedForAFieldByItsOwnNumber) {
+  nvml_.DeviceGetFieldValues.address = [](Device, int count, FieldValue* fields) {
+    for (FieldValue& field : std::span(fields, count))
+      field.value.u32 = std::to_underlying(field.field);
+    return answer;
+  };
+  const auto numbers = [&](const char* version) {
+    nvml_.field_numbering = FieldNumbering(version);
+    std::vector<unsigned> asked;
+    for (const Field wanted : {Field::kRecoveryAction, Field::kPowerSmoothing, Field::kThermalTime,
+                               Field::kPowerBrakeTime, Field::kPeakPowerMultiplier}) {
+      FieldValue field = RequestFor(wanted);
+      ReadFields(nvml_, nullptr, std::span(&field, 1));
+      EXPECT_EQ(field.field, wanted);
+      asked.push_back(field.value.u32);
+    }
+    return asked;
+  };
+  for (const char* version : {"570.195.03", "580.82.07", "580.105.08", "590.48.01", ""})
+    EXPECT_EQ(numbers(version), (std::vector{230U, 251U, 269U, 271U, 274U})) << version;
+  for (const char* version : {"575.51.03", "580.65.06"})
+    EXPECT_EQ(numbers(version), (std::vector{230U, 256U, 251U, 253U, 274U})) << version;
+}
+
+TEST_F(NvidiaDetailsTest, TheTimeOfTheLogsFlushIsRightInAnyUnit) {
+  static Uint64 given = 0;
+  nvml_.DeviceGetLastBBXFlushTime.address = [](Device, Uint64* time, unsigned long* duration) {
+    *time = given;
+    *duration = 1;
+    return answer;
+  };
+  for (const Uint64 per_second : {1, 1'000, 1'000'000, 1'000'000'000}) {
+    given = 1'720'600'224 * per_second;
+    PropertyReader(nvml_, nullptr).Read({}, details_);
+    EXPECT_EQ(details_.properties[kLogFlushTime], 1'720'600'224) << per_second;
+  }
+}
+
+TEST_F(NvidiaDetailsTest, TheErrorsByLocationAreNotAskedForAfterAFailure) {
+  nvml_.DeviceGetMemoryErrorCounter.address = [](Device, EccError, EccCounter, MemoryLocation,
+                                                 Uint64*) {
+    ++calls;
+    return Return::kUnknown;
+  };
+  sample_.readings[Metric::kEccEnabled] = 1;
+  sample_.readings[Metric::kEccCorrectedAggregate] = 1;
+  sample_.readings[Metric::kSramUncorrectedVolatile] = Absent(Missing::kNotSupported);
+  ErrorLocations(nvml_, nullptr).Read({}, sample_);
+  EXPECT_EQ(calls, 1);
 }
 
 TEST_F(NvidiaDetailsTest, SupportedClocksWithUnevenStepsLoseNoClock) {

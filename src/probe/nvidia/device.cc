@@ -103,6 +103,7 @@ class NvidiaDevice final : public VendorDevice {
     ReadLinkRates(round, activity, readings);
     WatchXids(round, readings);
     attributes_.Read(round, sample);
+    if (schedule_.HasOtherMode(readings)) properties_.Forget();
     properties_.Read(round, DetailsOf(sample));
 
     // Detecting a needed reset requires no extra call, so it is reported even if the collector is

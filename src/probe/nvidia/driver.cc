@@ -76,6 +76,7 @@ class NvidiaDriver final : public VendorDriver {
     initialised_ = true;
     status_.state = DriverState::kOk;
     status_.version = nvml_.SystemGetDriverVersion.Text().value_or("");
+    nvml_.field_numbering = FieldNumbering(status_.version.c_str());
     status_.library_version = nvml_.SystemGetNVMLVersion.Text().value_or("");
   }
 

@@ -53,10 +53,12 @@ bool ErrorLocations::ReadOnChipErrors(Sample& sample) const {
   using enum MemoryLocation;
   for (const MemoryLocation location :
        {kL1Cache, kL2Cache, kRegisterFile, kTexture, kTextureShared, kCbu}) {
-    const auto read = [&](EccError error, EccCounter counter) {
+    const auto read = [&](EccError error, EccCounter counter) -> std::optional<double> {
+      // If these many calls all failed, they would make the whole GPU count as faulty.
+      if (!is_complete) return std::nullopt;
       const Reading count =
           Scaled(nvml_.DeviceGetMemoryErrorCounter.Get(device_, error, counter, location));
-      is_complete = is_complete && !IsAbsent(count, Missing::kError);
+      is_complete = !IsAbsent(count, Missing::kError);
       return count ? std::optional(*count) : std::nullopt;
     };
     const LocationErrors none{std::to_underlying(location)};

@@ -39,7 +39,9 @@ void Fabric::Read(const RoundPlan& round, Sample& sample) {
   if (info && (info->state == kNoFabric || (completed && info->status == Return::kNotSupported)))
     info = std::unexpected(Return::kNotSupported);
   clique = Scaled(info, &FabricInfo::clique);
-  SetAttribute(sample, kFabricClusterKey, info ? UuidText(info->cluster) : "");
+  // The UUID can be a label, so one failed call must not take it away.
+  if (!IsAbsent(clique, Missing::kError))
+    SetAttribute(sample, kFabricClusterKey, info ? UuidText(info->cluster) : "");
   if (!info) {
     for (const Metric metric : {kFabricState, kFabricError, kFabricHealth, kFabricHealthMask})
       readings[metric] = AbsentFor(info.error());

@@ -9,6 +9,7 @@
 
 #include "control/command.h"
 #include "model/reading.h"
+#include "nvml/field_numbers.h"
 #include "nvml/functions.h"
 #include "probe/driver.h"
 #include "probe/measure.h"
@@ -94,6 +95,7 @@ struct NvmlLibrary {
 #undef GPUWARD_DECLARE
 
   std::string simulation;  ///< The scenario's name, if the library is the simulator's.
+  FieldNumbering field_numbering;
 };
 
 /// Returns text such as "the GPU has fallen off the bus (NVML error 15)".

@@ -132,8 +132,12 @@ Values PeakPower(Nvml nvml, Device device) {
 Values LogFlush(Nvml nvml, Device device) {
   Uint64 time = 0;
   const auto duration = nvml.DeviceGetLastBBXFlushTime.Get(device, &time);
-  if (duration) return {Scaled(NvmlResult<Uint64>(time)), Scaled(duration, kMicro)};
-  return {duration.error() == Return::kNotReady ? 0 : AbsentFor(duration.error())};
+  if (!duration) return {duration.error() == Return::kNotReady ? 0 : AbsentFor(duration.error())};
+  // nvml.h does not give the time's unit, but only one unit puts it before the year 5000.
+  constexpr double kLatestSeconds = 1e11;
+  auto seconds = static_cast<double>(time);
+  while (seconds > kLatestSeconds) seconds /= 1000;
+  return {seconds, Scaled(duration, kMicro)};
 }
 
 Values Capture(Nvml nvml, Device device) {

@@ -15,7 +15,7 @@ class PropertyReader {
   /// `details` must hold the previous round's values.
   void Read(const RoundPlan& round, NvidiaDetails& details);
 
-  /// Makes the next round read everything again.
+  /// Makes the next round that reads the slowest values read everything again.
   void Forget() {
     settled_.reset();
     has_clocks_ = false;

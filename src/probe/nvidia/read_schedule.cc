@@ -43,12 +43,15 @@ bool ReadSchedule::HasOtherProcesses(const Sample& sample) const {
   return !std::ranges::equal(sample.processes, pids_, {}, &Process::pid);
 }
 
+bool ReadSchedule::HasOtherMode(const Readings& readings) const {
+  return std::ranges::any_of(std::array{kEccEnabled, kPartitioningEnabled}, [&](Metric mode) {
+    return last_[mode] && readings[mode] != last_[mode];
+  });
+}
+
 void ReadSchedule::EndRound(const RoundPlan& round, const Sample& sample) {
   const Readings& readings = sample.readings;
-  // These two modes decide what else the GPU supports.
-  const bool mode_changed = std::ranges::any_of(
-      std::array{kEccEnabled, kPartitioningEnabled},
-      [&](Metric mode) { return last_[mode] && readings[mode] != last_[mode]; });
+  const bool mode_changed = HasOtherMode(readings);
   for (const MetricInfo& metric : Catalogue()) {
     MetricState& state = metrics_[std::to_underlying(metric.id)];
     const Reading& reading = readings[metric.id];

@@ -32,6 +32,9 @@ class ReadSchedule {
   /// Whether the sample's processes differ from those of the last round that ended.
   bool HasOtherProcesses(const Sample& sample) const;
 
+  /// Whether a mode that decides what the GPU supports differs from the last round that ended.
+  bool HasOtherMode(const Readings& readings) const;
+
   void EndRound(const RoundPlan& round, const Sample& sample);
 
  private:

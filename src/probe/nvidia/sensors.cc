@@ -341,11 +341,16 @@ FieldValue RequestFor(Field field, unsigned scope) {
 
 void ReadFields(const NvmlLibrary& nvml, Device device, std::span<FieldValue> fields) {
   if (fields.empty()) return;
-  for (FieldValue& field : fields) field.status = Return::kNotSupported;
+  for (FieldValue& field : fields) {
+    field.field = nvml.field_numbering.ToDriver(field.field);
+    field.status = Return::kNotSupported;
+  }
   const Return status =
       nvml.DeviceGetFieldValues(device, static_cast<int>(fields.size()), fields.data());
-  if (status == Return::kSuccess) return;
-  for (FieldValue& field : fields) field.status = status;
+  for (FieldValue& field : fields) {
+    field.field = nvml.field_numbering.FromDriver(field.field);
+    if (status != Return::kSuccess) field.status = status;
+  }
 }
 
 Reading ValueOf(const FieldValue& field, UnitScale unit) {

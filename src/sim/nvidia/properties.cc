@@ -219,7 +219,7 @@ Return nvmlDeviceGetLastBBXFlushTime(Device device, Uint64* time, unsigned long*
   return OnGpu(NvmlCall::kDeviceGetLastBBXFlushTime, device, [&](const CallTarget& t) {
     *microseconds = 0;
     t.ReturnValue("log_flush_duration_seconds", microseconds, 1e-6);
-    return t.ReturnValue("log_flush_unix_seconds", time);
+    return t.ReturnValue("log_flush_unix_seconds", time, 1e-6);
   });
 }
 

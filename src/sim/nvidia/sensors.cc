@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "nvml/field_numbers.h"
 #include "sim/nvidia/entry.h"
 #include "sim/nvidia/links.h"
 
@@ -230,8 +231,12 @@ Return nvmlDeviceGetGridLicensableFeatures_v4(Device device, LicensableFeatures*
 
 Return nvmlDeviceGetFieldValues(Device device, int count, FieldValue* fields) {
   return OnGpu(NvmlCall::kDeviceGetFieldValues, device, [&](const CallTarget& t) {
-    for (FieldValue& field : std::span(fields, std::max(count, 0)))
+    const FieldNumbering numbering(t.state.driver_version.bytes.data());
+    for (FieldValue& field : std::span(fields, std::max(count, 0))) {
+      const Field asked = std::exchange(field.field, numbering.FromDriver(field.field));
       field.status = ReadField(t, field);
+      field.field = asked;
+    }
     return Return::kSuccess;
   });
 }
