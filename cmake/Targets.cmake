@@ -31,13 +31,11 @@ function(gpuward_precompile name)
   target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled/standard.h ${ARGN})
 endfunction()
 
-# gpuward_optimize_parser(file...) optimizes the files that instantiate CLI11, in a debug build too.
-# Declaring the options would otherwise take half the time of a sanitized command, and the tests run
-# thousands of commands.
+# gpuward_optimize_parser(file...) optimizes the files that instantiate CLI11 for speed, in a debug
+# build too. Declaring the options takes half the time of a command, and the tests run thousands.
 function(gpuward_optimize_parser)
-  if(CMAKE_BUILD_TYPE STREQUAL Debug)
-    set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
-  endif()
+  set_source_files_properties(${ARGN} PROPERTIES
+    COMPILE_OPTIONS $<IF:$<CONFIG:Debug>,-O1,-O2> SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # Sets `sources` to the files in `paths` and the *.cc files below the folders in `paths`. It leaves

@@ -619,8 +619,10 @@ class CommandLine : public CommandRegistry {
 }  // namespace
 
 Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words, DelegateHandler delegate) {
-  CLI::App app("Watches and controls GPUs, with or without a running agent.", "gpuward");
-  return CommandLine(app, std::move(delegate)).Run(words);
+  // The program ends after this one call. Freeing every option would take a tenth of its time.
+  static auto* const kApp =
+      new CLI::App("Watches and controls GPUs, with or without a running agent.", "gpuward");
+  return CommandLine(*kApp, std::move(delegate)).Run(words);
 }
 
 }  // namespace gpuward::cli

@@ -27,6 +27,7 @@ using DelegateHandler = std::function<Result<ExitStatus>(const DelegatedCommand&
 
 /// Parses `words`, and runs the command or passes it to `delegate`. For a delegated command,
 /// `gpuward` executes gpuward-fleet or gpuward-top, which calls this function with its own handler.
+/// A program may call it only once.
 Result<ExitStatus> RunCommandLine(const std::vector<std::string>& words, DelegateHandler delegate);
 
 }  // namespace gpuward::cli

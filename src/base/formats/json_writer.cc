@@ -1,9 +1,11 @@
 #include "base/formats/json_writer.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -31,6 +33,9 @@ void JsonWriter::Null() { Separate() += "null"; }
 
 void JsonWriter::Value(std::string_view text) {
   Separate() += '"';
+  // Most strings are keys, which need no escapes, and are copied whole.
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  if (std::ranges::all_of(text, is_plain)) text_ += std::exchange(text, {});
   while (!text.empty()) {
     const char32_t character = TakeCharacter(text);
     if (IsControl(character)) {
