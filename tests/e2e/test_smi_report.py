@@ -409,3 +409,15 @@ def test_what_is_read_once_is_read_again_after_a_change_of_mig_mode(node):
     node.sim("set", "module_id=5", "partitioning_enabled=1")
     node.read_everything(0)
     until(lambda: rows(node, "mig.mode.current,platform.module_id") == [["Enabled", "5"]])
+
+
+def test_an_uncorrected_error_shows_in_dram_as_soon_as_in_the_total(node):
+    node.start_ready("h100")
+    node.sim("set", "--gpu", "1", "ecc_uncorrected_volatile_errors=3")
+
+    def counts():
+        fields = "ecc.errors.uncorrected.volatile.total,ecc.errors.uncorrected.volatile.dram"
+        (row,) = rows(node, fields, "-i", "1")
+        return row[0] != "0" and row
+
+    assert until(counts) == ["3", "3"]

@@ -1,5 +1,8 @@
 #include "probe/nvidia/wear.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "model/allocation.h"
 
 namespace gpuward::probe::nvidia {
@@ -46,17 +49,7 @@ Reading IsCorrupt(Return status) {
 }  // namespace
 
 void MemoryWear::Read(const RoundPlan& round, std::chrono::nanoseconds now, Readings& readings) {
-  // The counts hold garbage while ECC is off. What the GPU has recorded of its wear still stands.
-  const bool ecc_is_off = readings[kEccEnabled] == 0;
-  if (round.Due(kSramThresholdExceeded)) ReadSram(readings, ecc_is_off);
-  for (const auto& [metric, location, error, counter] : kErrorCounts) {
-    const bool is_read = location == MemoryLocation::kSram && readings[kSramThresholdExceeded];
-    round.Read(readings, metric, [&] {
-      if (ecc_is_off) return Absent(Missing::kNotSupported);
-      if (is_read) return readings[metric];
-      return Scaled(nvml_.DeviceGetMemoryErrorCounter.Get(device_, error, counter, location));
-    });
-  }
+  ReadErrorCounts(round, readings);
   if (round.Due(kChannelRepairPending)) ReadRepairs(readings);
   if (round.Due(kMemoryUnrepairable)) {
     readings[kMemoryUnrepairable] = AsFlag(
@@ -71,6 +64,24 @@ void MemoryWear::Read(const RoundPlan& round, std::chrono::nanoseconds now, Read
     readings[kExhaustedRemapBanks] = Scaled(banks, &SpareRowHistogram::none);
   }
   if (round.Due(kInforomCorrupt)) readings[kInforomCorrupt] = ReadInforom(now, IsIdle(readings));
+}
+
+void MemoryWear::ReadErrorCounts(RoundPlan round, Readings& readings) {
+  // Health scripts ask for SRAM and DRAM apart, and must see a new uncorrected error at once.
+  const Reading total = readings[kEccUncorrectedVolatile];
+  if (total && std::exchange(uncorrected_, *total) != *total)
+    round.slowest = std::max(round.slowest, ReadPace::kEvery30Seconds);
+  // The counts hold garbage while ECC is off. What the GPU has recorded of its wear still stands.
+  const bool ecc_is_off = readings[kEccEnabled] == 0;
+  if (round.Due(kSramThresholdExceeded)) ReadSram(readings, ecc_is_off);
+  for (const auto& [metric, location, error, counter] : kErrorCounts) {
+    const bool is_read = location == MemoryLocation::kSram && readings[kSramThresholdExceeded];
+    round.Read(readings, metric, [&] {
+      if (ecc_is_off) return Absent(Missing::kNotSupported);
+      if (is_read) return readings[metric];
+      return Scaled(nvml_.DeviceGetMemoryErrorCounter.Get(device_, error, counter, location));
+    });
+  }
 }
 
 void MemoryWear::ReadSram(Readings& readings, bool ecc_is_off) const {

@@ -18,10 +18,11 @@ class MemoryWear {
   MemoryWear(const NvmlLibrary& nvml, Device device, int turn)
       : nvml_(nvml), device_(device), first_delay_(turn + 1) {}
 
-  /// `readings` must already say whether ECC is on, and how busy the GPU is.
+  /// `readings` must already say whether ECC is on, its totals, and how busy the GPU is.
   void Read(const RoundPlan& round, std::chrono::nanoseconds now, Readings& readings);
 
  private:
+  void ReadErrorCounts(RoundPlan round, Readings& readings);
   void ReadSram(Readings& readings, bool ecc_is_off) const;
   void ReadRepairs(Readings& readings) const;
   Reading ReadInforom(std::chrono::nanoseconds now, bool is_idle);
@@ -29,6 +30,7 @@ class MemoryWear {
   const NvmlLibrary& nvml_;
   Device device_;
   std::chrono::minutes first_delay_;
+  double uncorrected_ = 0;  ///< The last known volatile total of uncorrected errors.
   std::optional<std::chrono::nanoseconds> validates_at_;
   Reading validated_as_corrupt_ = Absent(Missing::kNotSupported);
 };
