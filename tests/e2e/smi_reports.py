@@ -111,8 +111,8 @@ dram_uncorrected_volatile_errors | Volatile/DRAM Uncorrectable | volatile/dram_u
 dram_uncorrected_aggregate_errors | Aggregate/DRAM Uncorrectable | aggregate/dram_uncorrectable |
 sram_parity_volatile_errors | | | *.volatile.sram.parity
 sram_parity_aggregate_errors | | | *.aggregate.sram.parity
-sram_sec_ded_volatile_errors | | | *.volatile.sram.secded
-sram_sec_ded_aggregate_errors | | | *.aggregate.sram.secded
+sram_secded_volatile_errors | | | *.volatile.sram.secded
+sram_secded_aggregate_errors | | | *.aggregate.sram.secded
 sram_threshold_exceeded | | | *.sram.thresholdExceeded
 sram_l2_errors | | | *.sram.l2
 sram_sm_errors | | | *.sram.sm

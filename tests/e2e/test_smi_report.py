@@ -273,10 +273,10 @@ def test_each_field_shows_its_own_value(node):
     for path, key in {
         "Volatile/SRAM Correctable": "sram_corrected_volatile",
         "Volatile/SRAM Uncorrectable Parity": "sram_parity_volatile",
-        "Volatile/SRAM Uncorrectable SEC-DED": "sram_sec_ded_volatile",
+        "Volatile/SRAM Uncorrectable SEC-DED": "sram_secded_volatile",
         "Volatile/DRAM Uncorrectable": "dram_uncorrected_volatile",
         "Aggregate/SRAM Uncorrectable Parity": "sram_parity_aggregate",
-        "Aggregate/SRAM Uncorrectable SEC-DED": "sram_sec_ded_aggregate",
+        "Aggregate/SRAM Uncorrectable SEC-DED": "sram_secded_aggregate",
         "Aggregate/DRAM Correctable": "dram_corrected_aggregate",
         **{
             f"Aggregate Uncorrectable SRAM Sources/SRAM {source}": f"sram_{source.lower()}"

@@ -1504,7 +1504,7 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .caveat = "They are also counted in sram_uncorrected_aggregate_errors.",
      .nvidia = "nvmlDeviceGetSramEccErrorStatus.",
      .needs = kNeedsSramStatus},
-    {.id = Metric::kSramSecDedVolatile, .key = "sram_sec_ded_volatile_errors",
+    {.id = Metric::kSramSecDedVolatile, .key = "sram_secded_volatile_errors",
      .collector = Collector::kEcc, .kind = MetricKind::kCounter,
      .pace = ReadPace::kEvery30Seconds,
      .meaning = "Uncorrected errors in the on-chip memory that an error-correcting code (SEC-DED) "
@@ -1512,7 +1512,7 @@ inline constexpr std::array<MetricInfo, kMetricCount> kRows{{
      .caveat = "They are also counted in sram_uncorrected_volatile_errors.",
      .nvidia = "nvmlDeviceGetSramEccErrorStatus.",
      .needs = kNeedsSramStatus},
-    {.id = Metric::kSramSecDedAggregate, .key = "sram_sec_ded_aggregate_errors",
+    {.id = Metric::kSramSecDedAggregate, .key = "sram_secded_aggregate_errors",
      .collector = Collector::kEcc, .kind = MetricKind::kCounter,
      .pace = ReadPace::kEvery30Seconds,
      .meaning = "Uncorrected errors in the on-chip memory that an error-correcting code (SEC-DED) "

@@ -81,8 +81,8 @@ Return nvmlDeviceGetSramEccErrorStatus(Device device, SramErrors* errors) {
     split("sram_uncorrected_aggregate_errors", errors->aggregate_parity, errors->aggregate_sec_ded);
     t.ReturnValue("sram_parity_volatile_errors", &errors->volatile_parity);
     t.ReturnValue("sram_parity_aggregate_errors", &errors->aggregate_parity);
-    t.ReturnValue("sram_sec_ded_volatile_errors", &errors->volatile_sec_ded);
-    t.ReturnValue("sram_sec_ded_aggregate_errors", &errors->aggregate_sec_ded);
+    t.ReturnValue("sram_secded_volatile_errors", &errors->volatile_sec_ded);
+    t.ReturnValue("sram_secded_aggregate_errors", &errors->aggregate_sec_ded);
     constexpr auto kUnits =
         std::to_array<ValueKey>({"sram_l2_errors", "sram_sm_errors", "sram_pcie_errors",
                                  "sram_microcontroller_errors", "sram_other_errors"});
