@@ -18,7 +18,7 @@ ecc_uncorrected_aggregate_errors ecc_uncorrected_volatile_errors encoder_frames_
 encoder_sessions exhausted_remap_banks fabric_clique_id fabric_health_mask high_remap_banks host_id
 instant_module_power_watts instant_power_watts link_bad_packets link_crc_data_errors
 link_crc_flit_errors link_failed_recoveries link_integrity_errors link_receive_errors
-link_recoveries link_recovery_errors link_replay_errors link_symbol_errors log_flush_unix_seconds
+link_recoveries link_recovery_errors link_replay_errors link_symbol_errors
 low_remap_banks max_memory_margin_celsius max_memory_temperature_celsius
 max_operating_margin_celsius max_operating_temperature_celsius max_target_temperature_celsius
 memory_bus_bits memory_power_watts memory_temperature_celsius min_target_temperature_celsius
@@ -61,6 +61,7 @@ VALUES |= {
     "capture_latency_seconds": 0.001,
     "encoder_latency_seconds": 0.002,
     "log_flush_duration_seconds": 0.003,
+    "log_flush_unix_seconds": 1720600224.927,
     "link_rx_bytes_per_second": "10MiB",
     "link_tx_bytes_per_second": "20MiB",
     "pcie_rx_bytes_per_second": "30MiB",

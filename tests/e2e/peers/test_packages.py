@@ -56,7 +56,7 @@ def test_the_deb_and_the_rpm_keep_the_config_and_name_their_own_programs(dist):
 def test_the_config_is_valid_with_its_examples_too(node, tree):
     text = (tree / "share/gpuward/config.yaml").read_text()
     examples, count = re.subn(r"^# (\w+: )", r"\1", text, flags=re.M)
-    assert count == 3
+    assert count == 4
     for each in (text, examples):
         node.run("config", "check", node.write("shipped.yaml", each), "--simulate", "h100")
 
