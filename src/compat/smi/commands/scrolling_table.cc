@@ -19,7 +19,7 @@ Result<std::string> LettersOf(const Flags& flags, std::string_view flag, std::st
   for (const char letter : flags.Value(flag).value_or(default_letters)) {
     if (letter == ',' && !letters.empty()) continue;
     if (!allowed.contains(letter)) {
-      return BadInput(fmt::format("{} takes some of the letters \"{}\", not \"{}\"", flag, allowed,
+      return BadInput(fmt::format(R"({} takes some of the letters "{}", not "{}")", flag, allowed,
                                   *flags.Value(flag)));
     }
     if (!letters.contains(letter)) letters += letter;
