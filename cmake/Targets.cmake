@@ -8,7 +8,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Werror
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
-add_link_options(-fuse-ld=lld LINKER:--as-needed,--gc-sections,--icf=safe,-z,relro,-z,now)
+add_link_options(-fuse-ld=lld LINKER:--as-needed,--gc-sections,-z,relro,-z,now
+                 $<$<CONFIG:Release>:LINKER:--icf=safe>)
 # A checkout changes the headers' times, which must not invalidate what ccache has kept.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 include_directories(${PROJECT_SOURCE_DIR}/src)
