@@ -108,7 +108,7 @@ unsigned LinksBetween(const gpuward_device& a, const gpuward_device& b) {
          std::min(SwitchLinksOf(a), SwitchLinksOf(b)).value_or(0);
 }
 
-std::optional<TopologyLevel> PcieLevelBetween(const gpuward_device& a, const gpuward_device& b) {
+std::optional<TopologyLevel> LevelOf(PcieDistance distance) {
   constexpr std::array<std::optional<TopologyLevel>, kEnumNames<PcieDistance>.size()> kByDistance{
       std::nullopt,
       TopologyLevel::kInternal,
@@ -117,9 +117,13 @@ std::optional<TopologyLevel> PcieLevelBetween(const gpuward_device& a, const gpu
       TopologyLevel::kHostBridge,
       TopologyLevel::kNode,
       TopologyLevel::kSystem};
+  const std::size_t number = std::to_underlying(distance);
+  return number < kByDistance.size() ? kByDistance[number] : std::nullopt;
+}
+
+std::optional<TopologyLevel> PcieLevelBetween(const gpuward_device& a, const gpuward_device& b) {
   if (GpuOf(a) == GpuOf(b)) return TopologyLevel::kInternal;
-  const std::size_t distance = std::max(DistanceFrom(a, b), DistanceFrom(b, a));
-  return distance < kByDistance.size() ? kByDistance[distance] : std::nullopt;
+  return LevelOf(static_cast<PcieDistance>(std::max(DistanceFrom(a, b), DistanceFrom(b, a))));
 }
 
 const char* NearestCpusOf(const gpuward_device& device) {

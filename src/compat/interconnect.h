@@ -11,6 +11,10 @@
 
 #include "compat/device_listing.h"
 
+namespace gpuward {
+enum class PcieDistance : std::uint8_t;
+}
+
 namespace gpuward::compat {
 
 /// The numbers of a GPU's NVLink ports, or the reason why they are not known.
@@ -44,6 +48,9 @@ std::optional<unsigned> SwitchLinksOf(const gpuward_device& device);
 
 /// Returns how many NVLinks join two GPUs, directly or through switches.
 unsigned LinksBetween(const gpuward_device& a, const gpuward_device& b);
+
+/// Returns NVML's name for a distance on PCIe, or nothing if the distance is not known.
+std::optional<nvml::TopologyLevel> LevelOf(PcieDistance distance);
 
 /// Returns what lies between two GPUs on PCIe, or nothing if that is not known.
 std::optional<nvml::TopologyLevel> PcieLevelBetween(const gpuward_device& a,

@@ -44,9 +44,9 @@ struct SourceReader {
   const Subject& subject;
 
   FieldValue operator()(Heading) const { return {}; }
-  FieldValue operator()(Each) const { return {}; }
+  FieldValue operator()(ForEachItem) const { return {}; }
   FieldValue operator()(Metric metric) const { return Read(subject, metric); }
-  FieldValue operator()(Samples samples) const { return Read(subject, samples.metric); }
+  FieldValue operator()(SampleSummary samples) const { return Read(subject, samples.metric); }
   FieldValue operator()(Property property) const { return Read(subject, property); }
   FieldValue operator()(FieldValue (*function)(const Subject&)) const { return function(subject); }
 
@@ -58,7 +58,7 @@ struct SourceReader {
     return NoValue(IsOfKind(subject, unread.kind) ? kNotRead : kNotAvailable);
   }
 
-  FieldValue operator()(ErrorsAt at) const {
+  FieldValue operator()(EccErrorsAt at) const {
     if (!IsOfKind(subject, GpuKind::kEccByLocation)) return NoValue(kNotAvailable);
     if (FieldValue total = Read(subject, at.total); !total.absent.empty()) return total;
     const fb::NvidiaDetails* details = library::StoredNvidiaDetails(*subject.device);
@@ -66,12 +66,12 @@ struct SourceReader {
     if (details->location_errors() == nullptr) return NoValue(kNotAvailable);
     for (const fb::LocationErrors* errors : *details->location_errors()) {
       const auto count = CountIn(*errors, at.total);
-      if (errors->location() == at.location && count) return {*count};
+      if (errors->location() == std::to_underlying(at.location) && count) return {*count};
     }
     return NoValue(kNotAvailable);
   }
 
-  FieldValue operator()(FabricBits bits) const {
+  FieldValue operator()(FabricHealthBits bits) const {
     FieldValue mask = Read(subject, Metric::kFabricHealthMask);
     mask.number = std::fmod(std::floor(std::ldexp(mask.number, -bits.shift)), 1 << bits.width);
     return mask;

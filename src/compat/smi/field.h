@@ -90,26 +90,27 @@ struct Unread {
   GpuKind kind = GpuKind::kNvidia;
 };
 /// The field's value is one kind of memory's part of the ECC errors that `total` counts.
-struct ErrorsAt {
-  std::uint8_t location;  ///< nvmlMemoryLocation_t.
+struct EccErrorsAt {
+  nvml::MemoryLocation location;
   Metric total;
 };
 /// The field's value is a group of bits in the mask of the fabric's health.
-struct FabricBits {
+struct FabricHealthBits {
   std::uint8_t shift;
   std::uint8_t width = 2;
 };
 /// The field is a heading whose deeper fields are repeated for each item of a list.
-struct Each {
+struct ForEachItem {
   SubjectList (*list)(const Subject&);
 };
 /// The field is a heading, under which the report summarizes the recent values of a metric.
-struct Samples {
+struct SampleSummary {
   Metric metric;
 };
 
-using Source = std::variant<Heading, Metric, Property, TextKey, Unread, ErrorsAt, FabricBits, Each,
-                            Samples, FieldValue (*)(const Subject&)>;
+using Source =
+    std::variant<Heading, Metric, Property, TextKey, Unread, EccErrorsAt, FabricHealthBits,
+                 ForEachItem, SampleSummary, FieldValue (*)(const Subject&)>;
 
 /// A row of a table of fields. The rows that follow it with a greater depth are its children. If a
 /// row has both children and a value, the value only decides whether N/A replaces the children.

@@ -82,7 +82,7 @@ class SmiCommand {
   SmiStatus PrintOnce() {
     const Snapshot snapshot = client_.Acquire();
     if (const Result<> usable = CheckUsable(snapshot); !usable) {
-      if (request_.loop && !request_.gap.empty()) Print(request_.gap);
+      if (request_.loop && !request_.text_without_agent.empty()) Print(request_.text_without_agent);
       return ReportError(kNoDriver, usable.error());
     }
     const DeviceListing listing(snapshot, flat_, DeviceListing::VendorFilter::kNvidiaIfAny);

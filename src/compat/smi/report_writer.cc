@@ -25,7 +25,7 @@ void ReportWriter::WriteFields(std::span<const Field> fields, const Subject& sub
 
 void ReportWriter::WriteField(const Field& field, std::span<const Field> children,
                               const Subject& subject) {
-  if (const auto* each = std::get_if<Each>(&field.source)) {
+  if (const auto* each = std::get_if<ForEachItem>(&field.source)) {
     WriteList(field, children, each->list(subject));
     return;
   }
@@ -33,7 +33,7 @@ void ReportWriter::WriteField(const Field& field, std::span<const Field> childre
                          ? Show(field, subject)
                          : ShownValue{std::string(kNotAvailable), true};
   if (!value.absent) value.text += field.format.suffix;
-  if (std::holds_alternative<Samples>(field.source)) {
+  if (std::holds_alternative<SampleSummary>(field.source)) {
     WriteSamples(field, value);
   } else if (children.empty() || value.text == kNotAvailable) {
     WriteValue(field, value.text);

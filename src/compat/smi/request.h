@@ -41,10 +41,10 @@ struct Request {
   std::string help = {};
   std::vector<std::string> ids = {};  ///< The values of --id. Empty selects every GPU.
   std::optional<std::chrono::milliseconds> loop = {};  ///< The interval, if the output repeats.
-  std::optional<unsigned> count = {};  ///< The number of samples after which the loop ends.
-  std::string filename = {};           ///< The file that takes the place of standard output.
-  std::string_view gap = {};           ///< What a loop prints while there is no agent.
-  bool needs_processes = false;        ///< Whether hidden processes are an error.
+  std::optional<unsigned> count = {};        ///< The number of samples after which the loop ends.
+  std::string filename = {};                 ///< The file that takes the place of standard output.
+  std::string_view text_without_agent = {};  ///< What a loop prints while there is no agent.
+  bool needs_processes = false;              ///< Whether hidden processes are an error.
 };
 
 }  // namespace gpuward::compat::smi

@@ -54,7 +54,7 @@ bool ErrorLocations::ReadOnChipErrors(Sample& sample) const {
   for (const MemoryLocation location :
        {kL1Cache, kL2Cache, kRegisterFile, kTexture, kTextureShared, kCbu}) {
     const auto read = [&](EccError error, EccCounter counter) -> std::optional<double> {
-      // If these many calls all failed, they would make the whole GPU count as faulty.
+      // The reader stops at the first failure, because many failed calls mark the GPU as faulty.
       if (!is_complete) return std::nullopt;
       const Reading count =
           Scaled(nvml_.DeviceGetMemoryErrorCounter.Get(device_, error, counter, location));

@@ -153,7 +153,7 @@ Result<Request> ReportRequest(const Flags& flags) {
                          : TextReport(listing, shown, sections)};
   };
   return Request{.format = std::move(format),
-                 .gap = is_xml ? kEmptyXmlReport : "",
+                 .text_without_agent = is_xml ? kEmptyXmlReport : "",
                  .needs_processes = std::ranges::count(sections, Section::kPids) > 0};
 }
 

@@ -60,7 +60,7 @@ struct LevelText {
   const char* phrase;
 };
 
-/// The rows are in the order of the values of -n, which is also that of the known `PcieDistance`s.
+/// The rows are in the order of the values of -n.
 constexpr auto kLevels = std::to_array<LevelText>({
     {TopologyLevel::kInternal, "PIX", "a single PCIe switch on a dual GPU board"},
     {TopologyLevel::kSingle, "PIX", "a single PCIe switch"},
@@ -74,10 +74,12 @@ const LevelText& TextOf(TopologyLevel level) {
   return *std::ranges::find(kLevels, level, &LevelText::level);
 }
 
+const char* LabelOf(std::optional<TopologyLevel> level) {
+  return level ? TextOf(*level).label : "N/A";
+}
+
 const char* DistanceLabel(const PcieLocation& a, const PcieLocation& b) {
-  const PcieDistance distance = DistanceBetween(a, b);
-  return distance == PcieDistance::kUnknown ? "N/A"
-                                            : kLevels[std::to_underlying(distance) - 1].label;
+  return LabelOf(LevelOf(DistanceBetween(a, b)));
 }
 
 std::string NumaNodeText(const gpuward_device& gpu) {
@@ -88,8 +90,7 @@ std::string NumaNodeText(const gpuward_device& gpu) {
 std::string MatrixCell(const gpuward_device& a, const gpuward_device& b, bool with_links) {
   if (&a == &b) return " X ";
   if (const unsigned links = with_links ? LinksBetween(a, b) : 0) return fmt::format("NV{}", links);
-  const auto level = PcieLevelBetween(a, b);
-  return level ? TextOf(*level).label : "N/A";
+  return LabelOf(PcieLevelBetween(a, b));
 }
 
 /// Returns a row's cells for the adapters. `own` is the row's adapter, if the row is for one.
